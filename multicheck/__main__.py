@@ -1,0 +1,3 @@
+from multicheck.cli import main
+
+main()

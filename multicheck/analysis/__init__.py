@@ -1,0 +1,1 @@
+"""Scores, significance tests and reports. Predictions go in; nothing here needs torch."""

@@ -1,0 +1,1 @@
+"""Reading what users have: tables, images, web pages and PDFs."""

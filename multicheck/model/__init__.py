@@ -1,0 +1,1 @@
+"""Recipes, the architectures that they name, and the bundle that stores a model."""
