@@ -1,0 +1,5 @@
+"""Reading the text in images."""
+
+from multicheck.ocr.settings import OcrSettings
+
+__all__ = ["OcrSettings"]
