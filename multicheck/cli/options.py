@@ -17,3 +17,21 @@ Model = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
 Verbose = Annotated[bool, typer.Option("--verbose", help="Show Ray's logs.")]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        metavar="THEIRS=OURS",
+        help="What a column of the table means, such as body=document or notes=ignore. Repeat it for each.",
+        show_default=False,
+    ),
+]
+Labels = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--label",
+        metavar="THEIRS=OURS",
+        help="What a label in the table means, such as 0=Support. Repeat it for each.",
+        show_default=False,
+    ),
+]

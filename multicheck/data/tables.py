@@ -1,0 +1,266 @@
+"""A user's table as rows of pairs.
+
+A table is read twice, in constant memory. The first pass finds every broken row before any work is spent, and settles
+what only a whole column can tell: whether it is blank throughout, and whether its ids are distinct.
+"""
+
+import math
+import os
+import posixpath
+import re
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import date, time, timedelta
+from decimal import Decimal
+from pathlib import Path
+from urllib.parse import urljoin
+from uuid import UUID
+
+from multicheck.console import say
+from multicheck.data.formats import Problem, Record, is_blank, open_grid
+from multicheck.data.vocabulary import IGNORE, INDEX, Mapping, parse_truth
+from multicheck.errors import MultiCheckError
+from multicheck.schema import Pair, Truth
+
+__all__ = ["Mapping", "Problem", "Row", "Table", "parse_truth", "read_cells", "read_labelled", "read_rows"]
+
+_USUAL_NAMES = Mapping()
+_FILES = ("claim_image", "document_image", "source")
+_URI = re.compile(r"[a-z][a-z0-9+.-]+://|data:", re.IGNORECASE)
+_PROBLEMS_SHOWN = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """`number` is the row as a spreadsheet counts it, the header and empty rows included, or the line of JSON Lines."""
+
+    number: int
+    pair: Pair
+    truth: Truth | None
+
+
+def read_rows(location: str | Path, mapping: Mapping = _USUAL_NAMES) -> Iterator[Row]:
+    """Stream a table's rows. One with a broken row is refused before the first."""
+    return Table.open(location, mapping).rows()
+
+
+def read_labelled(location: str | Path, mapping: Mapping = _USUAL_NAMES) -> list[Row]:
+    """All the rows of a table in which each has a label."""
+    rows = list(read_rows(location, mapping))
+    unlabelled = [row.number for row in rows if row.truth is None]
+    if len(unlabelled) == len(rows):
+        raise MultiCheckError(f"{location} has no labels. If they are in a column, name it with --column THEIRS=label.")
+    if unlabelled:
+        others = f", nor have {len(unlabelled) - 1:,} more" if unlabelled[1:] else ""
+        raise MultiCheckError(f"{location}: row {unlabelled[0]} has no label{others}.")
+    return rows
+
+
+def read_cells(location: str | Path) -> Iterator[tuple[int, dict[str, object]]]:
+    """The rows of a table that need not hold pairs, such as another system's answers: each row's number and cells.
+
+    A column with a name that we know goes by ours. Ids and labels are text; other cells are as the format has them.
+    """
+    grid = open_grid(os.fspath(location), _USUAL_NAMES.count_known)
+    names = [ours or name.strip() for name, ours in zip(grid.header, _USUAL_NAMES.meanings(grid.header), strict=True)]
+    if twice := [name for name in ("id", "label") if names.count(name) > 1]:
+        raise MultiCheckError(f"{location} has more than one {twice[0]} column. Remove or rename the others.")
+    for record in grid.records():
+        if isinstance(record, Problem):
+            raise MultiCheckError(f"{location}: {record}")
+        cells = dict(zip(names, record.cells, strict=True))
+        yield record.number, cells | {name: _value(name, cells[name]) for name in ("id", "label") if name in cells}
+
+
+class Table:
+    """A table after the first pass. `report` is told of each problem, and `rows` leaves out rows it cannot read.
+
+    Without `labels` the label column is not read, so that a job which has no use for it is not stopped by it.
+    """
+
+    def __init__(
+        self, location: str | Path, mapping: Mapping, report: Callable[[Problem], None], *, labels: bool = True
+    ) -> None:
+        self.location = os.fspath(location)
+        self._mapping = mapping
+        self._folder = Path(location).expanduser().absolute().parent
+        self._grid = open_grid(self.location, mapping.count_known)
+        self.format, self.encoding, self.header = self._grid.format, self._grid.encoding, self._grid.header
+        meanings = [IGNORE if ours == "label" and not labels else ours for ours in mapping.meanings(self.header)]
+        self._check_header(meanings)
+        self.columns = {ours: position for position, ours in enumerate(meanings) if ours and ours != IGNORE}
+        """Where in the header each of our columns is. One that is blank throughout counts as absent."""
+        self.size = 0
+        self._survey(report)
+
+    @classmethod
+    def open(cls, location: str | Path, mapping: Mapping = _USUAL_NAMES, *, labels: bool = True) -> "Table":
+        """A table that has rows, none of them broken."""
+        problems: list[Problem] = []
+
+        def report(problem: Problem) -> None:
+            problems.append(problem)
+            if len(problems) > _PROBLEMS_SHOWN:
+                raise _refusal(location, problems)
+
+        table = cls(location, mapping, report, labels=labels)
+        if problems:
+            raise _refusal(location, problems)
+        if not table.size:
+            raise MultiCheckError(f"{location} has a header and no rows.")
+        for note in table.notes:
+            say(f"{location}: {note}")
+        return table
+
+    @property
+    def notes(self) -> list[str]:
+        """Guesses that a user should know of."""
+        if self.encoding and not self.encoding.startswith("utf"):
+            return [f"read as {self.encoding}. If letters come out wrong, save it as UTF-8."]
+        return []
+
+    def rows(self) -> Iterator[Row]:
+        records = (record for record in self._grid.records() if isinstance(record, Record))
+        for position, record in enumerate(records):
+            values, truth, problems = self._parse(record)
+            if problems:
+                continue
+            index = values.pop(INDEX, str(position))
+            values["id"] = str(values.get("id", index)).strip()
+            if not is_blank(values.get("document")):
+                values.pop("source", None)  # beside a document it is a credit, often just "Reuters"
+            for name in _FILES:
+                if isinstance(value := values.get(name), str):
+                    values[name] = self._locate(value.strip())
+            yield Row(record.number, Pair.model_validate(values), truth)
+
+    def _check_header(self, meanings: Sequence[str | None]) -> None:
+        named = list(zip(self.header, meanings, strict=True))
+        faults = []
+        for ours in dict.fromkeys(filter(None, meanings)):
+            if ours != IGNORE and len(rivals := [name for name, meaning in named if meaning == ours]) > 1:
+                fix = f"Choose with --column '{rivals[0]}={ours}'." if len(set(rivals)) > 1 else "Rename all but one."
+                faults.append(f"Columns {' and '.join(map(repr, rivals))} each mean {ours}. {fix}")
+        # Images alone make a pair, but not while a column that may well be its text goes unread.
+        unknown = any(name.strip() and meaning is None for name, meaning in named)
+        for side, texts in ("claim", {"claim"}), ("document", {"document", "source"}):
+            pictured = {f"{side}_image", f"{side}_ocr"} & {*meanings}
+            if not texts & {*meanings} and (unknown or not pictured):
+                fix = f"Name it with --column THEIRS={side}"
+                fix += ", or if there is none, set each unknown column aside with --column THEIRS=ignore" * bool(
+                    pictured
+                )
+                faults.append(f"There is no {side} column. {fix}.")
+        if faults:
+            found = ", ".join(repr(name[:40]) for name in self.header[:20])
+            raise MultiCheckError(f"{self.location}: {' '.join(faults)} The header was read as: {found}.")
+
+    def _survey(self, report: Callable[[Problem], None]) -> None:
+        filled: set[str] = set()
+        key = "id" if "id" in self.columns else INDEX
+        with closing(_Ids()) as ids:
+            for record in self._grid.records():
+                if isinstance(record, Problem):
+                    report(record)
+                    continue
+                self.size += 1
+                values, _, problems = self._parse(record)
+                filled.update(name for name, position in self.columns.items() if not is_blank(record.cells[position]))
+                if key in self.columns:
+                    ids.add(str(values.get(key, "")).strip(), record.number)
+                for problem in problems:
+                    report(problem)
+            if key == INDEX and next(ids.problems(), None):
+                filled.discard(INDEX)
+            elif key == "id":
+                filled.discard(INDEX)
+                for problem in ids.problems() if "id" in filled else ():
+                    report(problem)
+        self.columns = {name: position for name, position in self.columns.items() if name in filled}
+
+    def _parse(self, record: Record) -> tuple[dict[str, str | bytes], Truth | None, list[Problem]]:
+        """The cells that are not null, by our names; the label; and what is wrong with any of them."""
+        values: dict[str, str | bytes] = {}
+        problems = []
+        for name, position in self.columns.items():
+            try:
+                if (value := _value(name, record.cells[position])) is not None:
+                    values[name] = value
+            except MultiCheckError as error:
+                problems.append(Problem(record.number, "not text", f"{self.header[position]!r} holds {error}."))
+        truth = None
+        if label := str(values.pop("label", "")).strip():
+            try:
+                truth = self._mapping.truth(label)
+            except MultiCheckError as error:
+                problems.append(Problem(record.number, "unknown label", str(error)))
+        return values, truth, problems
+
+    def _locate(self, name: str) -> str:
+        """A path in a table is relative to the table, wherever that is, and may have been written on Windows."""
+        if not name or _URI.match(name):
+            return name
+        name = name.replace("\\", "/")
+        if self.location.startswith(("http://", "https://")):
+            return urljoin(self.location, name)
+        if "://" in self.location and not name.startswith("/"):
+            scheme, _, path = self.location.rpartition("://")
+            return f"{scheme}://{posixpath.normpath(posixpath.join(posixpath.dirname(path), name))}"
+        return os.fspath(self._folder / (Path(name).expanduser() if name.startswith("~/") else name))
+
+
+def _value(column: str, cell: object) -> str | bytes | None:
+    """A cell of a format that has types, as the text that its author saw."""
+    match cell:
+        case str() | None:
+            return cell
+        case float() if not math.isfinite(cell):
+            return None
+        case float() if column == "id" and abs(cell) > 2**53:
+            raise MultiCheckError("a number too long to keep its last digits. Store ids as text")
+        case float():
+            return str(cell).removesuffix(".0")
+        case int() | Decimal() | date() | time() | timedelta() | UUID():
+            return str(cell)
+        case bytes() if column in _FILES:
+            return cell
+        case {"bytes": content, "path": path} if column in _FILES:  # an image in a Hugging Face data set
+            return _value(column, content or path)
+        case list() if column == "document" and all(isinstance(part, str) for part in cell):
+            return "\n".join(cell)
+    raise MultiCheckError(f"a value of type {type(cell).__name__}")
+
+
+def _refusal(location: str | Path, problems: Sequence[Problem]) -> MultiCheckError:
+    lines = [str(problem) for problem in problems[:_PROBLEMS_SHOWN]]
+    if problems[_PROBLEMS_SHOWN:]:
+        lines.append("There are more: `multicheck data check` lists them.")
+    return MultiCheckError(f"{location}: " + "\n  ".join(lines))
+
+
+class _Ids:
+    """The ids of a table, in a temporary database: a set of them would grow with the table."""
+
+    def __init__(self) -> None:
+        self._database = sqlite3.connect("")
+        self._database.execute("CREATE TABLE ids (id BLOB, number INTEGER)")
+
+    def add(self, identifier: str, number: int) -> None:
+        self._database.execute("INSERT INTO ids VALUES (?, ?)", (identifier.encode(errors="replace"), number))
+
+    def problems(self) -> Iterator[Problem]:
+        faulty = self._database.execute(
+            "SELECT * FROM (SELECT id, number, MIN(number) OVER (PARTITION BY id) AS first FROM ids)"
+            " WHERE number > first OR id = x'' ORDER BY number"
+        )
+        advice = "To number the rows instead, set the column aside with --column THEIRS=ignore."
+        for identifier, number, first in faulty:
+            if identifier:
+                yield Problem(number, "repeated id", f"row {first} also has {identifier.decode()[:60]!r}. {advice}")
+            else:
+                yield Problem(number, "no id", f"other rows have one. {advice}")
+
+    def close(self) -> None:
+        self._database.close()
