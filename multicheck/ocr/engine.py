@@ -1,0 +1,55 @@
+"""What an OCR engine is, and how one is made to read an image of any shape."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from PIL import Image
+
+from multicheck.errors import MultiCheckError
+from multicheck.ocr.layout import Piece, in_reading_order
+
+SMALLEST_SIDE = 8  # no letter fits in fewer pixels, and engines crash on slivers
+LARGEST_TILE = 2560 * 1600
+
+
+class OcrUnavailableError(MultiCheckError):
+    """The engine cannot start with these settings. No image is at fault, and none can be read."""
+
+
+class Engine(Protocol):
+    def find(self, image: Image.Image) -> list[Piece]:
+        """The text in an RGB image of ordinary shape, in any order."""
+        ...
+
+
+def read(engine: Engine, image: Image.Image) -> str:
+    if min(image.size) < SMALLEST_SIDE:
+        return ""
+    return in_reading_order(list(_pieces(engine, image)))
+
+
+def _pieces(engine: Engine, image: Image.Image) -> Iterator[Piece]:
+    """Engines shrink an image to a fixed size, where a long screenshot is a blur. So it is read a screen at a time."""
+    screen = max(image.width, 640)
+    step = image.height if image.height <= 2.5 * screen else screen
+    margin = screen // 8  # a line is whole in the tile that holds its middle
+    for start in range(0, image.height, step):
+        top = max(0, start - margin)
+        tile = image.crop((0, top, image.width, min(image.height, start + step + margin)))
+        small = shrunk(tile, LARGEST_TILE)
+        scale = tile.height / small.height
+        for piece in engine.find(small):
+            placed = Piece(
+                piece.text, piece.left * scale, top + piece.top * scale, piece.right * scale, top + piece.bottom * scale
+            )
+            if start <= placed.middle < start + step:
+                yield placed
+
+
+def shrunk(image: Image.Image, pixels: int) -> Image.Image:
+    """The image in its own proportions, with at most about this many pixels."""
+    scale = (pixels / (image.width * image.height)) ** 0.5
+    if scale >= 1:
+        return image
+    size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
+    return image.resize(size, Image.Resampling.BILINEAR, reducing_gap=2)
