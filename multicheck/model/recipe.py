@@ -1,0 +1,90 @@
+"""A recipe says what to build and how to train it. The defaults here are the paper's. Nothing here needs torch."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from multicheck.errors import MultiCheckError, suggest
+from multicheck.ocr import OcrSettings
+from multicheck.settings import Settings, locate, merge, read_settings, validate
+
+BUILT_IN = Path(__file__).parent / "recipes"
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Recipe(BaseModel):
+    """The settings that every architecture has. docs/training.md describes each."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    name: str
+    architecture: str
+
+    text_encoder: str
+    image_encoder: str
+    freeze_encoders: bool = False
+    max_tokens: Annotated[int, Field(ge=8)] = 128
+    ocr: OcrSettings = OcrSettings()
+
+    latent_size: PositiveInt = 512  # h
+    fusion: str = "relational"
+    dropout: Share = 0.1
+    contrastive_weight: NonNegativeFloat = 0.1  # λ
+    temperature: PositiveFloat = 0.1  # τ
+
+    learning_rate: PositiveFloat = 1e-5
+    batch_size: PositiveInt = 32  # over all workers
+    epochs: PositiveInt = 20
+    plateau_factor: Annotated[float, Field(gt=0, lt=1)] = 0.1
+    plateau_patience: NonNegativeInt = 2
+    stop_patience: PositiveInt = 5
+    class_weights: bool = False
+    error_rate: Annotated[float, Field(gt=0, lt=1)] = 0.1  # among the verdicts that are not flagged for review
+    seed: NonNegativeInt = 42
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    loader_workers: NonNegativeInt = 4  # for each GPU
+
+    def changed(self, changes: Mapping[str, object]) -> Self:
+        return validate(type(self), merge(self.model_dump(), changes), f"recipe {self.name!r}")
+
+
+class PaperRecipe(Recipe):
+    architecture: Literal["paper"] = "paper"
+
+
+RECIPE_TYPES: dict[str, type[Recipe]] = {"paper": PaperRecipe}
+
+
+def load_recipe(name: str | Path, changes: Mapping[str, object] | None = None) -> Recipe:
+    """A built-in recipe by name or a YAML file by path, with `changes` on top."""
+    path = locate(name, BUILT_IN, "recipe")
+    settings = merge({"name": path.stem}, _inherited(path, ()))
+    return parse_recipe(merge(settings, changes or {}), f"recipe {str(name)!r}")
+
+
+def parse_recipe(settings: Mapping[str, object], origin: str) -> Recipe:
+    architecture = settings.get("architecture")
+    if architecture is None:
+        raise MultiCheckError(f"In {origin}: say which recipe it changes, with a line such as 'base: paper'.")
+    if str(architecture) not in RECIPE_TYPES:
+        hint = suggest(str(architecture), RECIPE_TYPES)
+        raise MultiCheckError(f"In {origin}: there is no architecture {architecture!r}. {hint}")
+    return validate(RECIPE_TYPES[str(architecture)], settings, origin)
+
+
+def _inherited(path: Path, heirs: tuple[Path, ...]) -> Settings:
+    """A file's settings on top of those of the recipe that its `base` names."""
+    if path.resolve() in heirs:
+        raise MultiCheckError(f"{path} is its own base.")
+    settings = read_settings(path)
+    base = settings.pop("base", None)
+    if base is None:
+        return settings
+    beside = path.parent / str(base)
+    parent = locate(beside if beside.is_file() else str(base), BUILT_IN, "recipe")
+    inherited = _inherited(parent, (*heirs, path.resolve()))
+    inherited.pop("name", None)
+    return merge(inherited, settings)

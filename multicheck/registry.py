@@ -1,0 +1,125 @@
+"""From the way a user names a model to a bundle folder. MLflow is imported only when it must be asked."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock
+
+from multicheck import environment
+from multicheck.cache import digest
+from multicheck.errors import MultiCheckError
+from multicheck.files import staged
+from multicheck.home import home
+from multicheck.model.manifest import read_manifest
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+MODEL_NAME = "multicheck"
+CHAMPION = "champion"
+DOWNLOADS_KEPT = 8
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """A bundle on this machine, and the name that its verdicts carry."""
+
+    folder: Path
+    name: str
+
+
+def resolve(model: str | Path | None) -> Resolved:
+    """`model` is a bundle folder, an MLflow URI or `default`. None is the champion if there is one, else `default`."""
+    if model is None:
+        return champion() or resolve("default")
+    if isinstance(model, str) and model.startswith(("models:/", "runs:/")):
+        return _from_mlflow(model)
+    folder = Path(model).expanduser().resolve()
+    if not folder.is_dir():
+        raise MultiCheckError(
+            f"There is no model at {str(model)!r}. Give a bundle folder, 'default', or an MLflow URI such as "
+            f"models:/{MODEL_NAME}/1."
+        )
+    read_manifest(folder)
+    return Resolved(folder, folder.name)
+
+
+def champion() -> Resolved | None:
+    if not os.environ.get("MLFLOW_TRACKING_URI") and not _embedded_store().exists():
+        return None
+    with mlflow_client() as client:
+        models = client.search_registered_models(f"name = '{MODEL_NAME}'")
+    version = models[0].aliases.get(CHAMPION) if models else None
+    return _from_mlflow(f"models:/{MODEL_NAME}/{version}") if version else None
+
+
+def tracking_uri() -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{_embedded_store()}"
+
+
+@contextmanager
+def mlflow_client() -> Iterator["MlflowClient"]:
+    """A client on the right store. Inside the block, MLflow's errors become ours."""
+    environment.configure()
+    import mlflow
+
+    try:
+        with FileLock(home() / "mlflow.lock"):  # two programs must not both create the tables of a new store
+            client = mlflow.MlflowClient(tracking_uri())
+        yield client
+    except mlflow.MlflowException as error:
+        raise MultiCheckError(f"MLflow: {error.message}") from error
+
+
+def run_artifact(run: str, path: str) -> Path:
+    """A local copy of a file or folder of an MLflow run, given as its id or as a `runs:/` URI."""
+    run_id = run.removeprefix("runs:/").partition("/")[0]
+    with mlflow_client() as client:
+        location = client.get_run(run_id).info.artifact_uri
+        if not any(item.path == path for item in client.list_artifacts(run_id, path.rpartition("/")[0] or None)):
+            raise MultiCheckError(f"The MLflow run {run_id} has no {path}.")
+        return _download(f"{location}/{path}")
+
+
+def _embedded_store() -> Path:
+    return home() / "mlflow.db"
+
+
+def _from_mlflow(uri: str) -> Resolved:
+    if uri.startswith("runs:/"):
+        run_id, _, path = uri.removeprefix("runs:/").partition("/")
+        return Resolved(run_artifact(run_id, path.strip("/") or "bundle"), f"run/{run_id[:8]}")
+    reference = uri.removeprefix("models:/").strip("/")
+    with mlflow_client() as client:
+        if "@" in reference:
+            version = client.get_model_version_by_alias(*reference.split("@", 1))
+        elif "/" in reference:
+            version = client.get_model_version(*reference.split("/", 1))
+        else:
+            raise MultiCheckError(f"{uri} names no version. Try models:/{reference}/1 or models:/{reference}@champion.")
+    return Resolved(run_artifact(version.run_id, "bundle"), f"{version.name}/{version.version}")
+
+
+def _download(uri: str) -> Path:
+    """Artifacts on this machine are used where they lie. Of the others, the last few are kept."""
+    import mlflow
+    from mlflow.utils.file_utils import local_file_uri_to_path
+    from mlflow.utils.uri import is_local_uri
+
+    if is_local_uri(uri, is_tracking_or_registry_uri=False):
+        return Path(local_file_uri_to_path(uri))
+    downloads = home("cache", "artifacts")
+    folder = downloads / digest(tracking_uri(), uri)[:32]
+    with FileLock(home() / "artifacts.lock"):
+        if not folder.exists():
+            with staged(folder) as draft:
+                mlflow.artifacts.download_artifacts(uri, dst_path=str(draft), tracking_uri=tracking_uri())
+        folder.touch()
+        for stale in sorted(downloads.iterdir(), key=lambda path: -path.stat().st_mtime)[DOWNLOADS_KEPT:]:
+            shutil.rmtree(stale)
+    return folder / uri.rpartition("/")[2]

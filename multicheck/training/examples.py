@@ -1,0 +1,93 @@
+"""Loaded pairs in one file, which every worker maps into memory and none has to fetch or read with OCR again."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Generic, TypeVar, overload
+
+import pyarrow as pa
+
+from multicheck.cache import digest
+from multicheck.schema import Example, Label, LoadedPair, Side, Stance
+
+T = TypeVar("T")
+
+_SIDE = pa.struct([("text", pa.large_string()), ("image", pa.large_binary()), ("ocr", pa.large_string())])
+_SCHEMA = pa.schema(
+    [
+        ("id", pa.string()),
+        ("claim", _SIDE),
+        ("document", _SIDE),
+        ("warnings", pa.list_(pa.string())),
+        ("truth", pa.string()),
+    ]
+)
+_TRUTHS = {truth.value: truth for truth in (*Stance, *Label)}
+
+
+class Lazy(Sequence[T], Generic[T]):
+    """A sequence that makes each element when asked, because all the images of Factify 2 do not fit in memory."""
+
+    def __init__(self, make: Callable[[int], T], positions: range) -> None:
+        self._make, self._positions = make, positions
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    @overload
+    def __getitem__(self, index: int) -> T: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Lazy[T]": ...
+    def __getitem__(self, index: int | slice) -> "T | Lazy[T]":
+        if isinstance(index, slice):
+            return Lazy(self._make, self._positions[index])
+        return self._make(self._positions[index])
+
+
+def pairs_of(examples: Sequence[Example]) -> Sequence[LoadedPair]:
+    return Lazy(lambda position: examples[position].pair, range(len(examples)))
+
+
+def pair_key(pair: LoadedPair) -> str:
+    """The same for two rows that put the same claim to the same document, whatever pictures come with their texts."""
+    sides = (" ".join(side.text.casefold().split()) or side.image or side.ocr for side in (pair.claim, pair.document))
+    return digest(*sides)[:16]
+
+
+def write_examples(examples: Iterable[Example], path: Path) -> str:
+    """Returns a fingerprint of all that a model will see of them: texts, image bytes, OCR text and truths."""
+    fingerprints = []
+    remaining = iter(examples)
+    with pa.ipc.new_file(path, _SCHEMA) as file:
+        while batch := list(islice(remaining, 256)):
+            file.write(pa.RecordBatch.from_pylist([_to_record(example) for example in batch], _SCHEMA))
+            fingerprints += [_fingerprint(example) for example in batch]
+    return digest(*fingerprints)
+
+
+def read_examples(path: Path) -> Sequence[Example]:
+    table = pa.ipc.open_file(pa.memory_map(str(path))).read_all()
+
+    def example(position: int) -> Example:
+        [record] = table.slice(position, 1).to_pylist()
+        pair = LoadedPair(record["id"], Side(**record["claim"]), Side(**record["document"]), tuple(record["warnings"]))
+        return Example(pair, _TRUTHS[record["truth"]])
+
+    return Lazy(example, range(table.num_rows))
+
+
+def _to_record(example: Example) -> dict[str, object]:
+    pair = example.pair
+    claim, document = ((side.text, side.image, side.ocr) for side in (pair.claim, pair.document))
+    return {
+        "id": pair.id,
+        "claim": claim,
+        "document": document,
+        "warnings": pair.warnings,
+        "truth": example.truth.value,
+    }
+
+
+def _fingerprint(example: Example) -> str:
+    sides = (example.pair.claim, example.pair.document)
+    return digest(example.truth, *(part for side in sides for part in (side.text, side.image or b"", side.ocr)))

@@ -1,0 +1,175 @@
+"""The training loop. It knows nothing of Ray or MLflow, and runs alone or as one worker of a process group."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch import distributed as dist
+from torch.nn.parallel import DistributedDataParallel
+from torch.optim.lr_scheduler import ReduceLROnPlateau
+from torch.utils.data import DataLoader
+
+from multicheck.analysis.metrics import score
+from multicheck.errors import MultiCheckError
+from multicheck.model.architecture import AnyArchitecture
+from multicheck.model.bundle import build
+from multicheck.model.frozen import feature_cache
+from multicheck.model.hardware import training_precision
+from multicheck.model.losses import balanced_weights, classification_loss, truth_mask
+from multicheck.model.recipe import Recipe
+from multicheck.schema import Example, Verdict
+from multicheck.training.examples import pairs_of
+from multicheck.training.history import WATCHED, Epoch, best_epoch
+
+WEIGHTS, STATE = "weights.pt", "state.pt"
+
+
+@dataclass(frozen=True)
+class Place:
+    """Which of how many workers this one is."""
+
+    rank: int = 0
+    workers: int = 1
+
+
+class Loop:
+    """One training run. `epochs` trains; between two epochs, `save` holds all that `restore` needs to go on."""
+
+    def __init__(
+        self, model: AnyArchitecture, train: Sequence[Example], val: Sequence[Example], device: torch.device
+    ) -> None:
+        self.recipe = recipe = model.recipe
+        self.device = device
+        self.place = Place(dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else Place()
+        self.history: list[Epoch] = []
+
+        self.model = model.to(device)
+        self.parallel = _data_parallel(self.model, device) if self.place.workers > 1 else self.model
+        learning = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        self.optimizer = torch.optim.Adam(learning, recipe.learning_rate, fused=True)
+        self.scheduler = ReduceLROnPlateau(self.optimizer, "max", recipe.plateau_factor, recipe.plateau_patience)
+
+        cache = feature_cache()
+        train = model.augment(train)
+        self.items = model.prepare(pairs_of(train), cache)
+        self.truths = truth_mask([example.truth for example in train])
+        self.weights = balanced_weights(self.truths) if recipe.class_weights else torch.ones(len(train))
+        self.val = val[self.place.rank :: self.place.workers]
+        self.val_items = model.prepare(pairs_of(self.val), cache)
+
+    def epochs(self, on_step: Callable[[int, int, int], None] = lambda epoch, step, steps: None) -> Iterator[Epoch]:
+        while not self._finished():
+            number, started = len(self.history) + 1, time.perf_counter()
+            batches = self._batches(number)
+            total = torch.zeros((), device=self.device)
+            for step, (rows, batch) in enumerate(zip(batches, self._load(batches), strict=True), start=1):
+                total += self.step(batch, self.truths[rows], self.weights[rows])
+                on_step(number, step, len(batches))
+            loss = float(total) / len(batches)
+            if not math.isfinite(loss):
+                raise MultiCheckError(f"The loss became {loss} in epoch {number}. Try a lower learning_rate.")
+            metrics = {"train_loss": loss, "learning_rate": self.optimizer.param_groups[0]["lr"], **self._validate()}
+            self.scheduler.step(metrics[WATCHED])
+            self.history.append(Epoch(number, metrics | {"seconds": time.perf_counter() - started}))
+            yield self.history[-1]
+
+    def step(self, batch: object, truths: Tensor, weights: Tensor) -> Tensor:
+        """One update on this worker's share of a batch. Returns the loss of the whole batch."""
+        self.parallel.train()
+        self.optimizer.zero_grad()
+        truths, weights = truths.to(self.device), weights.to(self.device)
+        with training_precision(self.recipe, self.device):
+            logits, auxiliary_loss = self.parallel(batch, truths)
+        loss: Tensor = classification_loss(logits, truths, weights) + auxiliary_loss
+        loss.backward()
+        self.optimizer.step()
+        return loss.detach()
+
+    def save(self, folder: Path) -> None:
+        """Frozen weights are left out: `start` loads them again."""
+        frozen = {name for name, parameter in self.model.named_parameters() if not parameter.requires_grad}
+        torch.save(
+            {name: value for name, value in self.model.state_dict().items() if name not in frozen}, folder / WEIGHTS
+        )
+        state = {"optimizer": self.optimizer.state_dict(), "scheduler": self.scheduler.state_dict()}
+        torch.save(state | {"history": [asdict(epoch) for epoch in self.history]}, folder / STATE)
+
+    def restore(self, folder: Path) -> None:
+        load_weights(self.model, folder)
+        state = torch.load(folder / STATE, map_location="cpu", weights_only=True)
+        self.optimizer.load_state_dict(state["optimizer"])
+        self.scheduler.load_state_dict(state["scheduler"])
+        self.history = [Epoch(**epoch) for epoch in state["history"]]
+
+    def _finished(self) -> bool:
+        stale = len(self.history) - best_epoch(self.history).number if self.history else 0
+        return len(self.history) >= self.recipe.epochs or stale >= self.recipe.stop_patience
+
+    def _batches(self, epoch: int) -> list[list[int]]:
+        """This worker's rows of each batch. Order and dropout follow from the epoch, so a resumed run repeats them."""
+        rank, workers, size = self.place.rank, self.place.workers, self.recipe.batch_size
+        random = np.random.default_rng([self.recipe.seed, epoch])
+        order = random.permutation(len(self.items)).tolist()
+        torch.manual_seed(int(random.integers(2**31)) + rank)
+        batches = [order[start : start + size] for start in range(0, len(order), size)]
+        return [batch[rank::workers] for batch in batches if len(batch) >= workers]  # no worker may go empty
+
+    def _load(self, batches: list[list[int]]) -> DataLoader[object]:
+        # On a CPU, loader processes would only take cores from the model.
+        gpu = self.device.type == "cuda" and not self.recipe.freeze_encoders
+        workers = self.recipe.loader_workers if gpu else 0
+        return DataLoader(
+            self.items,  # type: ignore[arg-type]
+            batch_sampler=batches,
+            collate_fn=self.model.collate,
+            num_workers=workers,
+            multiprocessing_context="fork" if workers else None,
+            pin_memory=gpu,
+        )
+
+    def _validate(self) -> dict[str, float]:
+        if self.place.workers > 1:
+            for buffer in self.model.buffers():  # score the batch-norm statistics that will be saved
+                dist.broadcast(buffer, src=0)
+        with training_precision(self.recipe, self.device):
+            logits = self.model.logits(self.val_items)
+        verdicts = self.model.verdicts(pairs_of(self.val), self.val_items, logits)
+        judged = [(example.truth, verdict) for example, verdict in zip(self.val, verdicts, strict=True)]
+        shares = [judged] * self.place.workers
+        if self.place.workers > 1:
+            dist.all_gather_object(shares, judged)
+        rows = [row for share in shares for row in share]
+        scores = score([truth for truth, _ in rows], [verdict for _, verdict in rows])
+        return {f"val_{name}": getattr(scores, name) for name in ("weighted_f1", "macro_f1", "accuracy")}
+
+
+def start(recipe: Recipe) -> AnyArchitecture:
+    """The model before training: the same on every worker, and on every try."""
+    torch.manual_seed(recipe.seed)
+    return build(recipe)
+
+
+def load_weights(model: AnyArchitecture, checkpoint: Path) -> None:
+    learnt = torch.load(checkpoint / WEIGHTS, map_location="cpu", weights_only=True)
+    model.load_state_dict(model.state_dict() | learnt)
+
+
+def calibrate(model: AnyArchitecture, val: Sequence[Example]) -> list[Verdict]:
+    """Fit the model's calibration in float32, as it will serve, and return its verdicts on those rows."""
+    pairs = pairs_of(val)
+    items = model.prepare(pairs, feature_cache())
+    logits = model.logits(items)
+    model.calibrate(items, logits, truth_mask([example.truth for example in val]))
+    return model.verdicts(pairs, items, logits)
+
+
+def _data_parallel(model: nn.Module, device: torch.device) -> nn.Module:
+    if device.type == "cuda":  # torch synchronises batch norm on GPUs only
+        nn.SyncBatchNorm.convert_sync_batchnorm(model)
+    # Unused: a text encoder's pooler, and the image encoder in a batch with no images.
+    return DistributedDataParallel(model, find_unused_parameters=True, gradient_as_bucket_view=True)
