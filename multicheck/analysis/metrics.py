@@ -18,6 +18,7 @@ CALIBRATION_BINS = 10
 
 _LABELS = tuple(label.value for label in Label)
 _STANCES = tuple(stance.value for stance in Stance)
+CLASSES = tuple(dict.fromkeys(_LABELS + _STANCES))
 _STANCE_OF = {label: stance_of(label) for label in Label}
 
 
@@ -138,7 +139,7 @@ def grade(truths: Sequence[Truth], verdicts: Sequence[Answer]) -> Graded:
     # Refute is both a label and a stance, so the other rows decide which it is.
     partial = {truth for truth in set(truths) if is_partial(truth)}
     by_stance = set(_STANCES) if set(truths) <= set(_STANCES) else partial
-    classes = _STANCES if Stance.REFUTE in by_stance else _LABELS + (_STANCES[:2] if partial else ())
+    classes = _STANCES if Stance.REFUTE in by_stance else CLASSES if partial else _LABELS
     answers, confidence = zip(
         *(answer_of(verdict, by_stance=truth in by_stance) for truth, verdict in zip(truths, verdicts, strict=True)),
         strict=True,

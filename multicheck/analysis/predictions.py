@@ -1,15 +1,68 @@
-"""Prediction files: a model's verdicts on a table, with what a later comparison needs to know of each row."""
+"""Prediction files: a model's verdicts on a table, with what a later comparison needs to know of each row.
+
+Reading one takes nothing from it but text and numbers. No path or URL in it is ever opened.
+"""
 
 import hashlib
 import json
+import os
+import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path, PurePath
+from typing import Annotated
 
-from multicheck.data.tables import Row
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
+from pydantic.dataclasses import dataclass as validated
+
+from multicheck.data.formats import Problem, is_blank, open_grid
+from multicheck.data.outputs import defuse
+from multicheck.data.tables import Mapping, Row
+from multicheck.data.vocabulary import INDEX
+from multicheck.errors import MultiCheckError
 from multicheck.files import staged
-from multicheck.schema import Pair, Verdict
+from multicheck.schema import Label, Pair, Text, Truth, Verdict
 
 EXCERPT_CHARACTERS = 400
+_ANSWER_COLUMNS = ("prediction", "predicted", "predicted_label", "pred")
+_TEXTS = ("input_hash", "claim", "document", "claim_ocr", "document_ocr")
+_USUAL_NAMES = Mapping()
+
+
+def excerpt(text: str) -> str:
+    return text if len(text) <= EXCERPT_CHARACTERS else text[: EXCERPT_CHARACTERS - 1] + "…"
+
+
+# Interned, because a study holds dozens of files about the same rows.
+_Excerpt = Annotated[Text, AfterValidator(lambda text: sys.intern(excerpt(text)))]
+
+
+@validated(frozen=True, slots=True)
+class Prediction:
+    """One row of a prediction file. Without a `label` it was not judged. `passage` is the best that it rests on."""
+
+    id: Text
+    label: Truth | None
+    truth: Truth | None = None
+    probabilities: dict[Label, Annotated[float, Field(ge=0, le=1.001)]] = Field(default_factory=dict)
+    needs_review: bool = False
+    input_hash: _Excerpt = ""
+    claim: _Excerpt = ""
+    document: _Excerpt = ""
+    claim_ocr: _Excerpt = ""
+    document_ocr: _Excerpt = ""
+    passage: _Excerpt = ""
+
+
+_PREDICTION = TypeAdapter(Prediction)
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """One file. `source` is what messages call it."""
+
+    source: str
+    by_id: dict[str, Prediction]
 
 
 def write_predictions(path: Path, rows: Sequence[Row], verdicts: Sequence[Verdict]) -> None:
@@ -34,5 +87,81 @@ def input_hash(pair: Pair) -> str:
     return hashlib.sha256(json.dumps([pair.claim, pair.document, *files]).encode()).hexdigest()[:16]
 
 
-def excerpt(text: str) -> str:
-    return text if len(text) <= EXCERPT_CHARACTERS else text[: EXCERPT_CHARACTERS - 1] + "…"
+def read_predictions(path: str | Path, mapping: Mapping = _USUAL_NAMES, source: str | None = None) -> Predictions:
+    """Read a file of ours, one that `predict` wrote, or any table with an id and a label."""
+    source = source or os.fspath(path)
+    grid = open_grid(os.fspath(path), mapping.count_known)
+    names = _column_names(grid.header, mapping, source)
+    by_id: dict[str, Prediction] = {}
+    for record in grid.records():
+        if isinstance(record, Problem):
+            raise MultiCheckError(f"{source}: {record}")
+        cells = {name: cell for name, cell in zip(names, record.cells, strict=True) if not is_blank(cell)}
+        try:
+            prediction = _parse(cells, mapping, defused=f"p_{Label.REFUTE}" in names)
+        except MultiCheckError as error:
+            raise MultiCheckError(f"{source}: row {record.number}: {error}") from error
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise MultiCheckError(f"{source}: row {record.number}: {fault['loc'][0]}: {fault['msg']}.") from error
+        if by_id.setdefault(prediction.id, prediction) is not prediction:
+            raise MultiCheckError(f"{source}: row {record.number} repeats the id {prediction.id!r}.")
+    if not by_id:
+        raise MultiCheckError(f"{source} has no rows.")
+    return Predictions(source, by_id)
+
+
+def _column_names(header: Sequence[str], mapping: Mapping, source: str) -> list[str]:
+    """Our name for each column. In a table of pairs `label` and `truth` are synonyms, but here they are two things."""
+    plain = [name.strip().lower() for name in header]
+    meanings = mapping.meanings(header)
+    predicted = any(name in _ANSWER_COLUMNS for name in plain)
+    names = []
+    for name, lower, meaning in zip(header, plain, meanings, strict=True):
+        if name not in mapping.columns and lower in _ANSWER_COLUMNS:
+            names.append("label")
+        elif name not in mapping.columns and meaning == "label" and (predicted or lower in ("truth", "gold_label")):
+            names.append("truth")
+        else:
+            names.append("id" if meaning == INDEX and "id" not in meanings else meaning or name)
+    for needed in ("id", "label"):
+        # JSON Lines in which no row was judged have no label anywhere.
+        if names.count(needed) > 1 or not (needed in names or (needed == "label" and "error" in names)):
+            found = ", ".join(repr(name[:40]) for name in header[:20])
+            raise MultiCheckError(
+                f"{source} needs one {needed} column: name it with --column THEIRS={needed}. Its columns are {found}."
+            )
+    return names
+
+
+def _parse(cells: dict[str, object], mapping: Mapping, *, defused: bool) -> Prediction:
+    if "id" not in cells:
+        raise MultiCheckError("there is no id.")
+    id = _text(cells["id"])
+    label, truth = (mapping.truth(_text(cells[name])) if name in cells else None for name in ("label", "truth"))
+    fields = {name: cell for name in _TEXTS if isinstance(cell := cells.get(name), str)}
+    match cells.get("passages"):
+        case [{"text": str(text)}, *_]:
+            fields["passage"] = text
+    return _PREDICTION.validate_python(
+        {
+            "id": id[1:] if defused and id[:1] == "'" and defuse(id[1:]) == id else id,
+            "label": label,
+            "truth": truth,
+            "probabilities": _probabilities(cells),
+            "needs_review": cells.get("needs_review", False),
+            **fields,
+        }
+    )
+
+
+def _probabilities(cells: dict[str, object]) -> dict[Label, object]:
+    """Those of all five labels, or none: another system's own layout is no reason to refuse its answers."""
+    nested = cells.get("probabilities")
+    found = {label: nested.get(label) if isinstance(nested, dict) else cells.get(f"p_{label}") for label in Label}
+    return {} if None in found.values() else found
+
+
+def _text(cell: object) -> str:
+    """Spreadsheets and Parquet may hold 7 as 7.0."""
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
