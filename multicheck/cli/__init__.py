@@ -6,6 +6,7 @@ from collections.abc import Callable
 import typer
 
 from multicheck import environment
+from multicheck.cli import serve
 from multicheck.console import say
 from multicheck.errors import MultiCheckError
 
@@ -15,6 +16,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(serve.serve)
+app.command()(serve.deploy)
 
 
 def run(program: Callable[[], object]) -> None:

@@ -1,0 +1,96 @@
+"""The two deployments that compute: the model and OCR.
+
+Both return their errors as values. An exception would fail a whole batch, and Serve would log what it quotes.
+"""
+
+import asyncio
+import logging
+import os
+import tempfile
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from ray import serve
+
+from multicheck.errors import MultiCheckError
+from multicheck.ocr import Ocr, OcrSettings, OcrUnavailableError
+from multicheck.schema import LoadedPair, Side, Verdict
+from multicheck.serving import keeper
+from multicheck.serving.messages import ModelCard
+
+RELEASE_VARIABLE = "MULTICHECK_RELEASE"  # set on the model deployment alone, so that changing it restarts nothing else
+MODEL_BATCH = 8
+
+_logger = logging.getLogger("ray.serve")
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    reason: str
+
+
+def _failure(error: Exception) -> Failure:
+    """Log where a library failed, but not its message, which may quote the input."""
+    _logger.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+    return Failure(f"It raised {type(error).__name__}.")
+
+
+def _use_threads(threads: int) -> None:
+    """Ray gives a replica with a fraction of a CPU one thread. Libraries read these when they are first imported."""
+    os.environ["OMP_NUM_THREADS"] = str(threads)
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # replicas share cores, so an idle thread must not spin
+
+
+class ModelReplica:
+    def __init__(self, release: str, threads: int) -> None:
+        _use_threads(threads)
+        from multicheck.verifier import Verifier  # torch, which no other replica needs
+
+        with tempfile.TemporaryDirectory(prefix="multicheck-") as folder:
+            self._verifier = Verifier(keeper.unpack(os.environ.get(RELEASE_VARIABLE, release), Path(folder)))
+            self._card = ModelCard(
+                model=self._verifier.name,
+                fingerprint=self._verifier.fingerprint,
+                architecture=self._verifier.recipe.architecture,
+                ocr=self._verifier.recipe.ocr.overridden(),
+            )
+            # A model that loads and cannot answer must fail here, before it replaces one that can.
+            self._verifier.judge([LoadedPair("0", Side("It rained."), Side("It rained all day."))])
+
+    async def card(self) -> ModelCard:
+        return self._card
+
+    @serve.batch(max_batch_size=MODEL_BATCH, batch_wait_timeout_s=0)  # whatever arrived during the last batch
+    async def judge(self, pairs: list[LoadedPair]) -> list[tuple[Verdict | Failure, ModelCard]]:
+        return [(outcome, self._card) for outcome in await asyncio.to_thread(self._judge, pairs)]
+
+    def _judge(self, pairs: list[LoadedPair]) -> list[Verdict | Failure]:
+        try:
+            return list(self._verifier.judge(pairs))
+        except Exception as error:  # noqa: BLE001 (strangers share the batch: find whose pair it was)
+            if len(pairs) == 1:
+                return [_failure(error)]
+            return [outcome for pair in pairs for outcome in self._judge([pair])]
+
+
+class OcrReplica:
+    """Requests name the engine, because it belongs to the model, and `deploy` leaves these replicas running."""
+
+    def __init__(self, first: OcrSettings, threads: int) -> None:
+        _use_threads(threads)
+        self._ocr = cache(lambda settings: Ocr(settings, on_disk=False))
+        self._thread = ThreadPoolExecutor(1)  # a cancelled request leaves its queue without being read
+        with suppress(OcrUnavailableError):  # the service works without OCR, and every verdict concerned says why
+            self._ocr(first).load()
+
+    async def read(self, image: bytes, settings: OcrSettings) -> str | Failure:
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._thread, self._ocr(settings).read, image)
+        except MultiCheckError as error:
+            return Failure(error.message)
+        except Exception as error:  # noqa: BLE001 (engines raise anything, and the verdict can do without them)
+            return _failure(error)
