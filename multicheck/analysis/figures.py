@@ -18,6 +18,7 @@ from multicheck.analysis.significance import McNemar
 FIRST, SECOND, INK, RULE = "#d9822b", "#2563a8", "#1c2430", "#aab2bd"
 _SHADES = LinearSegmentedColormap.from_list("shades", ["#f4f7fb", SECOND])
 _SMALL = 8
+_APART = {"wspace": 0.08}
 
 
 def save(figure: Figure, path: Path) -> bytes:
@@ -31,7 +32,7 @@ def save(figure: Figure, path: Path) -> bytes:
 def discordance(seeds: Sequence[str], tests: Sequence[McNemar]) -> Figure:
     """Bars of b and c for each seed, beside McNemar's 2×2 table averaged over the seeds."""
     figure = Figure(figsize=(9, 3), layout="constrained")
-    bars, table = figure.subplots(1, 2, width_ratios=[3, 2])
+    bars, table = figure.subplots(1, 2, width_ratios=[3, 2], gridspec_kw=_APART)
     positions = np.arange(len(tests))
     for offset, counts, colour, label in (
         (-0.19, [test.b for test in tests], FIRST, "b: only A is right"),
@@ -42,7 +43,7 @@ def discordance(seeds: Sequence[str], tests: Sequence[McNemar]) -> Figure:
     bars.set_xticks(positions, seeds, parse_math=False)
     bars.set_xlim(-0.8, len(tests) - 0.2)
     bars.set_ylim(0, 1.12 * max(1, *(max(test.b, test.c) for test in tests)))
-    bars.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    bars.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
     _label(bars, "seed" if any(seeds) else "", "rows")
     bars.legend(frameon=False, fontsize=_SMALL + 1, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
 
@@ -56,7 +57,9 @@ def diagnosis(seeds: Sequence[Scores], reliability: Sequence[Sequence[Bin]]) -> 
     """The confusion matrix averaged over seeds, beside a reliability diagram if there are probabilities."""
     calibrated = any(reliability)
     figure = Figure(figsize=(9 if calibrated else 5.6, 3.6), layout="constrained")
-    axes = figure.subplots(1, 1 + calibrated, width_ratios=[3, 2][: 1 + calibrated], squeeze=False)[0]
+    axes = figure.subplots(1, 1 + calibrated, width_ratios=[3, 2][: 1 + calibrated], squeeze=False, gridspec_kw=_APART)[
+        0
+    ]
     truths = list(seeds[0].confusion)
     answers = truths + [UNJUDGED] * any(scores.unjudged for scores in seeds)
     cells = np.mean(

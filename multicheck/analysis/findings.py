@@ -86,18 +86,21 @@ class Comparison(BaseModel):
     seeds: list[SeedTests]
 
     def conclusion(self) -> str:
-        """What McNemar's test allows one to say, in a sentence."""
+        """What McNemar's test allows one to say, in a sentence that calls the first system A and the second B."""
         if self.better is not None:
-            worse = self.first if self.better == self.second else self.second
+            better, worse = ("B", "A") if self.better == self.second else ("A", "B")
             seeds = f", on each of {len(self.seeds)} seeds" if len(self.seeds) > 1 else ""
-            return f"{self.better} is right significantly more often than {worse}{seeds}."
+            return f"{better} is right significantly more often than {worse}{seeds}."
         if self.agreement == 1:
             return "The two give the same answer on every row."
         if self.mcnemar_holm_p is None:
             return f"The two agree on {self.agreement:.1%} of rows. Without truths, neither can be called better."
         if self.mcnemar_holm_p < ALPHA:
             return "Which of the two is right more often depends on the seed."
-        return f"Neither is shown to be right more often{' on every seed' if len(self.seeds) > 1 else ''}."
+        if len(self.seeds) == 1:
+            return "Neither is shown to be right more often than the other."
+        clear = sum(seed.mcnemar is not None and seed.mcnemar.p < ALPHA for seed in self.seeds)
+        return f"Neither is shown to be better: before correction, p < {ALPHA} on {clear} of {len(self.seeds)} seeds."
 
 
 class Findings(BaseModel):

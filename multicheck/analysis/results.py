@@ -89,7 +89,7 @@ def tests_by_group(findings: Findings) -> list[Table]:
                 words(systems[each.second].name),
                 *_mcnemar(each.mcnemar),
                 BLANK if each.mcnemar_holm_p is None else p_value(each.mcnemar_holm_p),
-                words({each.first: "A", each.second: "B"}[each.better] if each.better else "not shown"),
+                _better(each),
                 *_bowker(each.bowker),
                 p_value(each.bowker_holm_p),
                 words("yes" if each.bowker_holm_p < ALPHA else "no"),
@@ -163,6 +163,12 @@ def _mcnemar(test: McNemar | None) -> list[Cell]:
         Cell("exact") if test.exact else number(test.statistic, ".2f"),
         p_value(test.p),
     ]
+
+
+def _better(comparison: Comparison) -> Cell:
+    if comparison.better is None:
+        return words("unclear") if comparison.mcnemar else BLANK
+    return words("A" if comparison.better == comparison.first else "B")
 
 
 def _bowker(test: Bowker) -> list[Cell]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import typer
 
 from multicheck import environment
-from multicheck.cli import serve
+from multicheck.cli import compare, data, predict, serve
 from multicheck.console import say
 from multicheck.errors import MultiCheckError
 
@@ -16,6 +16,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(compare.compare)
+app.command()(predict.predict)
+app.add_typer(data.app, name="data")
 app.command()(serve.serve)
 app.command()(serve.deploy)
 

@@ -55,7 +55,7 @@ def compare(
     if out:
         from multicheck.analysis.report import PAGE, write_report
 
-        findings = write_report(out, systems, [names], rows=rows, title=f"{names[0]} and {names[1]}")
+        findings = write_report(out, systems, [names], rows=rows, title="Two models compared")
         say(f"The report is {out / PAGE}.")
     else:
         findings = analyse(systems, [names], match_systems(systems, rows))
