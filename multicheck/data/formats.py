@@ -41,6 +41,7 @@ class Record:
 
     number: int
     cells: Sequence[object]
+    doubtful: bool = False  # well formed, but one of its cells looks like rows that lie between two stray quotes
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,10 +78,10 @@ def open_grid(location: str, score: HeaderScore) -> Grid:
         head = text.read(_BLOCK // 16)
     if not head.strip():
         raise MultiCheckError(f"{location} is empty.")
-    if head.lstrip().startswith("{"):
-        return _json_lines(location, encoding)
     if "".join(head.split(maxsplit=1))[:2] == "[{":
         raise MultiCheckError(f"{location} is one JSON array. Write it as JSON Lines: one object on each line.")
+    if head.lstrip().startswith("{") or location.lower().endswith(".jsonl"):
+        return _json_lines(location, encoding)
     return _delimited(location, encoding, head, score)
 
 
@@ -165,13 +166,18 @@ def _delimited(location: str, encoding: str, head: str, score: HeaderScore) -> G
                 if all(map(is_blank, cells)) or cells == header:  # files joined end to end repeat the header
                     continue
                 if len(cells) == len(header):
-                    yield Record(number, cells)
+                    yield Record(number, cells, any(_holds_rows(cell, separator, len(header)) for cell in cells))
                 else:
                     found = f"line {line} has {len(cells)} and the header has {len(header)}"
                     advice = f"Put text that holds a {_SEPARATORS[separator]} or a line break in quotes."
                     yield Problem(number, "wrong number of cells", f"{found}. {advice}")
 
     return Grid(f"{_SEPARATORS[separator]}-separated text", header, records, encoding)
+
+
+def _holds_rows(cell: str, separator: str, width: int) -> bool:
+    """Whether a cell has a whole row's separators for each line break, none of them spaced as in prose."""
+    return "\n" in cell and cell.count(separator) == cell.count("\n") * (width - 1) and f"{separator} " not in cell
 
 
 def _json_lines(location: str, encoding: str) -> Grid:
@@ -234,7 +240,7 @@ def _workbook(location: str, score: HeaderScore) -> Grid:
     with _open(location) as file:
         book = CalamineWorkbook.from_filelike(file)
         sheets = [
-            book.get_sheet_by_name(sheet.name)
+            book.get_sheet_by_name(sheet.name, load_merged_cells=True)
             for sheet in book.sheets_metadata
             if (sheet.typ, sheet.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
         ]

@@ -19,16 +19,17 @@ from urllib.parse import urljoin
 from uuid import UUID
 
 from multicheck.console import say
+from multicheck.data.fetch import is_path, is_url
 from multicheck.data.formats import Problem, Record, is_blank, open_grid
 from multicheck.data.vocabulary import IGNORE, INDEX, Mapping, parse_truth
 from multicheck.errors import MultiCheckError
 from multicheck.schema import Pair, Truth
 
-__all__ = ["Mapping", "Problem", "Row", "Table", "parse_truth", "read_cells", "read_labelled", "read_rows"]
+__all__ = ["Mapping", "Problem", "Row", "Table", "parse_truth", "read_labelled", "read_rows"]
 
 _USUAL_NAMES = Mapping()
 _FILES = ("claim_image", "document_image", "source")
-_URI = re.compile(r"[a-z][a-z0-9+.-]+://|data:", re.IGNORECASE)
+_ARTICLE = re.compile(r"\.(pdf|x?html?|txt)\s*$", re.IGNORECASE)
 _PROBLEMS_SHOWN = 3
 
 
@@ -58,22 +59,6 @@ def read_labelled(location: str | Path, mapping: Mapping = _USUAL_NAMES) -> list
     return rows
 
 
-def read_cells(location: str | Path) -> Iterator[tuple[int, dict[str, object]]]:
-    """The rows of a table that need not hold pairs, such as another system's answers: each row's number and cells.
-
-    A column with a name that we know goes by ours. Ids and labels are text; other cells are as the format has them.
-    """
-    grid = open_grid(os.fspath(location), _USUAL_NAMES.count_known)
-    names = [ours or name.strip() for name, ours in zip(grid.header, _USUAL_NAMES.meanings(grid.header), strict=True)]
-    if twice := [name for name in ("id", "label") if names.count(name) > 1]:
-        raise MultiCheckError(f"{location} has more than one {twice[0]} column. Remove or rename the others.")
-    for record in grid.records():
-        if isinstance(record, Problem):
-            raise MultiCheckError(f"{location}: {record}")
-        cells = dict(zip(names, record.cells, strict=True))
-        yield record.number, cells | {name: _value(name, cells[name]) for name in ("id", "label") if name in cells}
-
-
 class Table:
     """A table after the first pass. `report` is told of each problem, and `rows` leaves out rows it cannot read.
 
@@ -92,6 +77,10 @@ class Table:
         self._check_header(meanings)
         self.columns = {ours: position for position, ours in enumerate(meanings) if ours and ours != IGNORE}
         """Where in the header each of our columns is. One that is blank throughout counts as absent."""
+        self.notes: list[str] = []
+        """Readings that may be wrong, which a user should hear of."""
+        if self.encoding and not self.encoding.startswith("utf"):
+            self.notes.append(f"Read as {self.encoding}. If letters come out wrong, save it as UTF-8.")
         self.size = 0
         self._survey(report)
 
@@ -114,13 +103,6 @@ class Table:
             say(f"{location}: {note}")
         return table
 
-    @property
-    def notes(self) -> list[str]:
-        """Guesses that a user should know of."""
-        if self.encoding and not self.encoding.startswith("utf"):
-            return [f"read as {self.encoding}. If letters come out wrong, save it as UTF-8."]
-        return []
-
     def rows(self) -> Iterator[Row]:
         records = (record for record in self._grid.records() if isinstance(record, Record))
         for position, record in enumerate(records):
@@ -129,8 +111,8 @@ class Table:
                 continue
             index = values.pop(INDEX, str(position))
             values["id"] = str(values.get("id", index)).strip()
-            if not is_blank(values.get("document")):
-                values.pop("source", None)  # beside a document it is a credit, often just "Reuters"
+            if _is_credit(values.get("source")) and not is_blank(values.get("document")):
+                del values["source"]
             for name in _FILES:
                 if isinstance(value := values.get(name), str):
                     values[name] = self._locate(value.strip())
@@ -166,6 +148,8 @@ class Table:
                     report(record)
                     continue
                 self.size += 1
+                if record.doubtful and len(self.notes) < _PROBLEMS_SHOWN:
+                    self.notes.append(f"A cell in row {record.number} seems to hold other rows. Is a quote unclosed?")
                 values, _, problems = self._parse(record)
                 filled.update(name for name, position in self.columns.items() if not is_blank(record.cells[position]))
                 if key in self.columns:
@@ -200,15 +184,20 @@ class Table:
 
     def _locate(self, name: str) -> str:
         """A path in a table is relative to the table, wherever that is, and may have been written on Windows."""
-        if not name or _URI.match(name):
+        if not name or not is_path(name):
             return name
         name = name.replace("\\", "/")
-        if self.location.startswith(("http://", "https://")):
+        if is_url(self.location):
             return urljoin(self.location, name)
         if "://" in self.location and not name.startswith("/"):
             scheme, _, path = self.location.rpartition("://")
             return f"{scheme}://{posixpath.normpath(posixpath.join(posixpath.dirname(path), name))}"
         return os.fspath(self._folder / (Path(name).expanduser() if name.startswith("~/") else name))
+
+
+def _is_credit(source: str | bytes | None) -> bool:
+    """Many tables have a `source` that only says who published the document: "Reuters", "bbc.co.uk"."""
+    return isinstance(source, str) and is_path(source.strip()) and not _ARTICLE.search(source)
 
 
 def _value(column: str, cell: object) -> str | bytes | None:

@@ -20,7 +20,7 @@ _COLUMN_SYNONYMS = {
     "document_image": "document_img doc_image doc_img evidence_image document_image_url document_image_path",
     "claim_ocr": "claim_image_ocr",
     "document_ocr": "doc_ocr evidence_ocr document_image_ocr",
-    "source": "source_url document_url evidence_url",
+    "source": "",
     "label": "labels category gold_label class verdict stance truth",
 }
 _LABEL_SYNONYMS: dict[Truth, str] = {
