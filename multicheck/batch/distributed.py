@@ -63,11 +63,10 @@ def judge_on_cluster(shards: Iterable[Shard], bundle: Resolved) -> Iterator[dict
                 num_gpus=1 / WORKERS_PER_GPU if ray.cluster_resources().get("GPU") else 0,
             )
         )
-        for batch in judged.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-            for result in map(pickle.loads, batch["result"].to_pylist()):
-                if isinstance(result, MultiCheckError):
-                    raise result
-                yield result
+        for row in judged.iter_rows():
+            if isinstance(result := pickle.loads(row["result"]), MultiCheckError):
+                raise result
+            yield result
 
 
 def _pack(row: dict[str, str]) -> dict[str, bytes]:

@@ -13,6 +13,7 @@ from multicheck.console import track
 from multicheck.data import images
 from multicheck.data.fetch import Fetcher, is_path, is_url
 from multicheck.data.tables import Mapping, Problem, Row, Table
+from multicheck.data.vocabulary import INDEX
 from multicheck.errors import MultiCheckError
 from multicheck.schema import Pair, Truth
 
@@ -98,7 +99,7 @@ def check(location: str | Path, mapping: Mapping) -> tuple[Table, Checked]:
         format=table.format,
         encoding=table.encoding,
         rows=table.size,
-        columns={ours: table.header[position] for ours, position in table.columns.items()},
+        columns={"id" if ours == INDEX else ours: table.header[position] for ours, position in table.columns.items()},
         unused_columns=[name for position, name in enumerate(table.header) if position not in used],
         labels=dict(labels.most_common()),
         files={field: dict(kinds) for field, kinds in files.counts.items()},

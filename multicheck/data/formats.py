@@ -6,6 +6,7 @@ Nothing here knows what a column means. A file's first bytes decide its format, 
 import csv
 import io
 import json
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -102,7 +103,7 @@ def _open(location: str) -> Iterator[BinaryIO]:
     with file:
         try:
             yield file
-        except (EOFError, CalamineError, pa.ArrowException) as error:
+        except (EOFError, zlib.error, CalamineError, pa.ArrowException) as error:
             raise MultiCheckError(f"{location} is damaged, cut short or not a table: {error}") from error
 
 
@@ -150,29 +151,39 @@ def _delimited(location: str, encoding: str, head: str, score: HeaderScore) -> G
     def records() -> Iterator[Record | Problem]:
         with _open_text(location, encoding) as text:
             titles = csv.reader(text, delimiter=separator)
-            number = len(list(islice(titles, header_row)))
-            reader = csv.reader(text, delimiter=separator, skipinitialspace=padded, strict=True)
-            while True:
-                number += 1
-                line = titles.line_num + reader.line_num + 1
-                try:
-                    cells = next(reader)
-                except StopIteration:
-                    return
-                except csv.Error as error:
+            skipped = len(list(islice(titles, header_row)))
+            for number, (offset, cells) in enumerate(_split(text, separator, padded=padded), skipped + 1):
+                line = titles.line_num + offset
+                if isinstance(cells, csv.Error):
                     advice = 'Put a cell that has a quote in quotes, and double the quotes inside it: "a ""b"" c".'
-                    yield Problem(number, "unclosed or stray quote", f"from line {line} on ({error}). {advice}")
+                    yield Problem(number, "unclosed or stray quote", f"from line {line} on ({cells}). {advice}")
+                elif all(map(is_blank, cells)) or cells == header:  # files joined end to end repeat the header
                     continue
-                if all(map(is_blank, cells)) or cells == header:  # files joined end to end repeat the header
-                    continue
-                if len(cells) == len(header):
-                    yield Record(number, cells, any(_holds_rows(cell, separator, len(header)) for cell in cells))
-                else:
+                elif len(cells) != len(header):
                     found = f"line {line} has {len(cells)} and the header has {len(header)}"
                     advice = f"Put text that holds a {_SEPARATORS[separator]} or a line break in quotes."
                     yield Problem(number, "wrong number of cells", f"{found}. {advice}")
+                else:
+                    yield Record(number, cells, any(_holds_rows(cell, separator, len(header)) for cell in cells))
 
     return Grid(f"{_SEPARATORS[separator]}-separated text", header, records, encoding)
+
+
+def _split(text: TextIO, separator: str, *, padded: bool) -> Iterator[tuple[int, list[str] | csv.Error]]:
+    """The line that each row starts on, and its cells or why it has none."""
+    line = ""
+    reader = csv.reader((line := each for each in text), delimiter=separator, skipinitialspace=padded, strict=True)
+    while True:
+        start = reader.line_num + 1
+        try:
+            yield start, next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            # Plain TSV quotes nothing, so a cell of it may well start with a quotation: "It is over," she said.
+            cells = line.rstrip("\r\n").split(separator)
+            closed = all(cell.count('"') % 2 == 0 for cell in cells if cell.startswith('"'))
+            yield start, cells if separator == "\t" and reader.line_num == start and closed else error
 
 
 def _holds_rows(cell: str, separator: str, width: int) -> bool:
@@ -229,7 +240,7 @@ def _parquet(location: str) -> Grid:
     def records() -> Iterator[Record | Problem]:
         with _open(location) as file:
             # With a buffer, pages are read as they are needed. Without, a whole row group is.
-            batches = pq.ParquetFile(file, buffer_size=_BLOCK, pre_buffer=False).iter_batches(256, use_threads=False)
+            batches = pq.ParquetFile(file, buffer_size=_BLOCK, pre_buffer=False).iter_batches(64, use_threads=False)
             rows = (row for batch in batches for row in zip(*(c.to_pylist() for c in batch.columns), strict=True))
             yield from _numbered(rows, after=0)
 

@@ -8,7 +8,6 @@ import math
 import os
 import posixpath
 import re
-import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -21,6 +20,7 @@ from uuid import UUID
 from multicheck.console import say
 from multicheck.data.fetch import is_path, is_url
 from multicheck.data.formats import Problem, Record, is_blank, open_grid
+from multicheck.data.ids import Ids
 from multicheck.data.vocabulary import IGNORE, INDEX, Mapping, parse_truth
 from multicheck.errors import MultiCheckError
 from multicheck.schema import Pair, Truth
@@ -74,6 +74,7 @@ class Table:
         self._grid = open_grid(self.location, mapping.count_known)
         self.format, self.encoding, self.header = self._grid.format, self._grid.encoding, self._grid.header
         meanings = [IGNORE if ours == "label" and not labels else ours for ours in mapping.meanings(self.header)]
+        self._unknown = [name for name, ours in zip(self.header, meanings, strict=True) if name.strip() and not ours]
         self._check_header(meanings)
         self.columns = {ours: position for position, ours in enumerate(meanings) if ours and ours != IGNORE}
         """Where in the header each of our columns is. One that is blank throughout counts as absent."""
@@ -101,6 +102,8 @@ class Table:
             raise MultiCheckError(f"{location} has a header and no rows.")
         for note in table.notes:
             say(f"{location}: {note}")
+        if table._unknown:
+            say(f"{location}: Not reading {_listed(table._unknown)}. To use a column, give --column THEIRS=OURS.")
         return table
 
     def rows(self) -> Iterator[Row]:
@@ -126,23 +129,21 @@ class Table:
                 fix = f"Choose with --column '{rivals[0]}={ours}'." if len(set(rivals)) > 1 else "Rename all but one."
                 faults.append(f"Columns {' and '.join(map(repr, rivals))} each mean {ours}. {fix}")
         # Images alone make a pair, but not while a column that may well be its text goes unread.
-        unknown = any(name.strip() and meaning is None for name, meaning in named)
         for side, texts in ("claim", {"claim"}), ("document", {"document", "source"}):
             pictured = {f"{side}_image", f"{side}_ocr"} & {*meanings}
-            if not texts & {*meanings} and (unknown or not pictured):
-                fix = f"Name it with --column THEIRS={side}"
-                fix += ", or if there is none, set each unknown column aside with --column THEIRS=ignore" * bool(
-                    pictured
-                )
-                faults.append(f"There is no {side} column. {fix}.")
+            if not texts & {*meanings} and (self._unknown or not pictured):
+                faults.append(f"There is no {side} column. Name it with --column THEIRS={side}.")
+                if pictured:
+                    faults.append("If there is none, set each unknown column aside with --column THEIRS=ignore.")
         if faults:
-            found = ", ".join(repr(name[:40]) for name in self.header[:20])
-            raise MultiCheckError(f"{self.location}: {' '.join(faults)} The header was read as: {found}.")
+            raise MultiCheckError(
+                f"{self.location}: {' '.join(faults)} The header was read as: {_listed(self.header)}."
+            )
 
     def _survey(self, report: Callable[[Problem], None]) -> None:
         filled: set[str] = set()
         key = "id" if "id" in self.columns else INDEX
-        with closing(_Ids()) as ids:
+        with closing(Ids()) as ids:
             for record in self._grid.records():
                 if isinstance(record, Problem):
                     report(record)
@@ -156,12 +157,11 @@ class Table:
                     ids.add(str(values.get(key, "")).strip(), record.number)
                 for problem in problems:
                     report(problem)
-            if key == INDEX and next(ids.problems(), None):
-                filled.discard(INDEX)
-            elif key == "id":
-                filled.discard(INDEX)
-                for problem in ids.problems() if "id" in filled else ():
+            if "id" in filled:
+                for problem in ids.problems():
                     report(problem)
+            if key == "id" or next(ids.problems(), None):
+                filled.discard(INDEX)
         self.columns = {name: position for name, position in self.columns.items() if name in filled}
 
     def _parse(self, record: Record) -> tuple[dict[str, str | bytes], Truth | None, list[Problem]]:
@@ -203,6 +203,8 @@ def _is_credit(source: str | bytes | None) -> bool:
 def _value(column: str, cell: object) -> str | bytes | None:
     """A cell of a format that has types, as the text that its author saw."""
     match cell:
+        case str() if column in _FILES:  # Pair repairs lone surrogates in text alone
+            return cell.encode(errors="replace").decode()
         case str() | None:
             return cell
         case float() if not math.isfinite(cell):
@@ -222,34 +224,12 @@ def _value(column: str, cell: object) -> str | bytes | None:
     raise MultiCheckError(f"a value of type {type(cell).__name__}")
 
 
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(repr(name[:40]) for name in names[:20]) + (", ..." if names[20:] else "")
+
+
 def _refusal(location: str | Path, problems: Sequence[Problem]) -> MultiCheckError:
     lines = [str(problem) for problem in problems[:_PROBLEMS_SHOWN]]
     if problems[_PROBLEMS_SHOWN:]:
         lines.append("There are more: `multicheck data check` lists them.")
     return MultiCheckError(f"{location}: " + "\n  ".join(lines))
-
-
-class _Ids:
-    """The ids of a table, in a temporary database: a set of them would grow with the table."""
-
-    def __init__(self) -> None:
-        self._database = sqlite3.connect("")
-        self._database.execute("CREATE TABLE ids (id BLOB, number INTEGER)")
-
-    def add(self, identifier: str, number: int) -> None:
-        self._database.execute("INSERT INTO ids VALUES (?, ?)", (identifier.encode(errors="replace"), number))
-
-    def problems(self) -> Iterator[Problem]:
-        faulty = self._database.execute(
-            "SELECT * FROM (SELECT id, number, MIN(number) OVER (PARTITION BY id) AS first FROM ids)"
-            " WHERE number > first OR id = x'' ORDER BY number"
-        )
-        advice = "To number the rows instead, set the column aside with --column THEIRS=ignore."
-        for identifier, number, first in faulty:
-            if identifier:
-                yield Problem(number, "repeated id", f"row {first} also has {identifier.decode()[:60]!r}. {advice}")
-            else:
-                yield Problem(number, "no id", f"other rows have one. {advice}")
-
-    def close(self) -> None:
-        self._database.close()

@@ -152,6 +152,7 @@ REFUSED = {
     "unquoted line break": ('claim,document\n"a\na",b\nc,d\ne\n', "row 4: wrong number of cells: line 5 has 1"),
     "quote open to the end": ('claim,document\na,"b\nc,d\n', "row 2: unclosed or stray quote"),
     "quote open to the next": ('claim,document\na,"b\nc,"d"\n', "row 2: unclosed or stray quote"),
+    "TSV cut inside a quote": ('claim\tdocument\na\t"b and', "row 2: unclosed or stray quote"),
     "broken line": ('{"claim": "a", "document": "b"}\n{"claim": "a", "doc', "row 2: not valid JSON"),
     "repeated key": ('{"claim": "a", "document": "b"}\n{"claim": "a", "claim": "b"}', "row 2: .* same key twice"),
     "nested value": ('{"claim": {"text": "a"}, "document": "b"}', "row 1: not text: 'claim'"),
@@ -170,6 +171,11 @@ def test_a_broken_file_is_refused_before_its_first_row_with_the_cause(case, save
     content, cause = REFUSED[case]
     with pytest.raises(MultiCheckError, match=cause):
         read_rows(save(content))
+
+
+def test_a_cell_of_plain_tsv_may_start_with_a_quotation(save):
+    [row] = read_rows(save('claim\tdocument\r\n"It is over," she said\tA 5" nail\r\n'))
+    assert (row.pair.claim, row.pair.document) == ('"It is over," she said', 'A 5" nail')
 
 
 def test_rows_swallowed_between_two_stray_quotes_are_pointed_out(save, capsys):

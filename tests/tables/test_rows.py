@@ -1,5 +1,6 @@
 """What the columns and cells of a table mean."""
 
+import json
 import tracemalloc
 
 import fsspec
@@ -117,6 +118,16 @@ def test_two_columns_that_mean_the_same_wait_for_the_user_to_choose(save):
         read_rows(path)
     assert pairs(path, Mapping({"Document": "document"}))[0].document == "b"
     assert pairs(path, Mapping({"Document": "ignore"}))[0].document == "c"
+
+
+def test_a_column_that_goes_unread_is_announced_unless_it_was_set_aside(save, capsys):
+    read_rows(save("claim,document,picture,notes\na,b,c.jpg,d\n"), Mapping({"notes": "ignore"}))
+    assert "Not reading 'picture'." in capsys.readouterr().err
+
+
+def test_a_lone_surrogate_in_any_field_is_replaced(save):
+    [pair] = pairs(save(json.dumps(dict.fromkeys(["id", "claim", "document", "claim_image"], "a\ud83d"))))
+    assert (pair.id, pair.claim, pair.claim_image[-2:]) == ("a\ufffd", "a\ufffd", "a?")
 
 
 def test_images_alone_make_a_pair_unless_an_unknown_column_may_be_its_text(save):
