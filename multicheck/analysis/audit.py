@@ -6,7 +6,6 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from multicheck.analysis.metrics import CLASSES, is_partial
+from multicheck.data.fetch import Fetcher, is_path, is_url
 from multicheck.data.tables import Row
 from multicheck.schema import Pair, Truth, stance_of
 
@@ -117,20 +117,17 @@ class _Clues:
     claim: str
     document: str
     lengths: tuple[int, ...]
-    missing: tuple[bool, ...]
-    hosts: tuple[str, ...]
+    images: tuple[str | None, str | None]
 
     @classmethod
     def of(cls, pair: Pair, truth: Truth) -> "_Clues":
         texts = pair.claim, pair.document, pair.claim_ocr or "", pair.document_ocr or ""
-        images = {"claim": pair.claim_image, "document": pair.document_image}
         return cls(
             truth=truth,
             claim=pair.claim[:CHARACTERS_READ],
             document=pair.document[:CHARACTERS_READ],
             lengths=tuple(len(text) for text in texts),
-            missing=tuple(_is_missing(image) for image in images.values()),
-            hosts=tuple(f"{side} {_host(image)}" for side, image in images.items() if _host(image)),
+            images=(_location(pair.claim_image), _location(pair.document_image)),
         )
 
 
@@ -150,15 +147,22 @@ class _Sample:
             self.kept[slot] = _Clues.of(pair, truth)
 
 
-def _host(image: str | bytes | None) -> str:
-    is_link = isinstance(image, str) and image.startswith(("http://", "https://"))
-    return str(image).split("/", 3)[2].lower() if is_link else ""
+def _location(image: str | bytes | None) -> str | None:
+    """None for no image, and blank for one that is in the table itself."""
+    return "" if isinstance(image, bytes) or (image and image.startswith("data:")) else image
 
 
-def _is_missing(image: str | bytes | None) -> bool:
-    if isinstance(image, str) and Path(image).is_absolute():
-        return not os.access(image, os.R_OK)
-    return image is None
+def _hosts(row: _Clues) -> list[str]:
+    return [f"{side} {url.split('/')[2].lower()}" for side, url in enumerate(row.images) if url and is_url(url)]
+
+
+def _availability(location: str | None, fetcher: Fetcher) -> int:
+    """0 for no image, 1 for a file that is not there or a link that `data fetch` has not saved, and otherwise 2."""
+    if location is None:
+        return 0
+    if is_url(location):
+        return 1 + fetcher.is_saved(location)
+    return 1 + (not location or not is_path(location) or os.access(location, os.R_OK))
 
 
 def _key(text: str) -> int:
@@ -237,14 +241,15 @@ def _guess(
     )
     reader = make_pipeline(TfidfTransformer(sublinear_tf=True), RidgeClassifier())
     tree = DecisionTreeClassifier(max_depth=5, min_samples_leaf=5, random_state=0)
+    fetcher = Fetcher()
     probes = {
         "the claim alone": (reader, words.transform(row.claim for row in sample)),
         "the document alone": (reader, words.transform(row.document for row in sample)),
         "lengths": (tree, [row.lengths for row in sample]),
-        "missing images": (tree, [row.missing for row in sample]),
+        "missing images": (tree, [[_availability(image, fetcher) for image in row.images] for row in sample]),
     }
-    if any(row.hosts for row in sample):
-        hosts = FeatureHasher(_HASHED_FEATURES, input_type="string").transform(row.hosts for row in sample)
+    if any(map(_hosts, sample)):
+        hosts = FeatureHasher(_HASHED_FEATURES, input_type="string").transform(map(_hosts, sample))
         probes["image links' hosts"] = (RidgeClassifier(), hosts)
     folds = GroupKFold(FOLDS, shuffle=True, random_state=0)
     return {

@@ -68,7 +68,7 @@ class Disagreements:
         rows = []
         for seed, files in zip(comparison.seeds, self._files(comparison), strict=True):
             first, second = (self._matched.answers[file] for file in files)
-            for index in np.flatnonzero(first != second):
+            for index in np.flatnonzero(first != second).tolist():
                 texts = seed.seed, self._matched.ids[index], self._truth(index) or "", first[index], second[index]
                 rows.append([words(str(text)) for text in texts])
         return Table(comparison.key, "Every disagreement.", ["seed", "id", "truth", "A", "B"], rows)

@@ -100,7 +100,8 @@ def _heatmap(
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, fontsize=_SMALL + 1)
     axes.set_xticks(np.arange(len(columns)) + 0.5, columns)
     axes.set_yticks(np.arange(len(rows)) + 0.5, rows)
-    axes.tick_params(length=0, labelsize=_SMALL if len(columns) <= 5 else _SMALL - 2)
+    axes.tick_params(length=0, labelsize=_SMALL)
+    axes.tick_params("x", labelsize=min(_SMALL, 42 / len(columns)))
     axes.invert_yaxis()
     axes.spines[:].set_visible(False)
 

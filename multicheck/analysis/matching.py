@@ -54,10 +54,10 @@ def match(files: Sequence[Predictions], rows: Sequence[Row] = ()) -> Matched:
     if truths and len(truths) < len(ids):
         raise MultiCheckError(f"There is no truth for {_some([id for id in ids if id not in truths])}.")
 
-    coarse = next((file for file in files if any(is_partial(row.label) for row in file.by_id.values())), None)
-    if coarse:
-        notes.append(f"{coarse.source} has partial labels, so only Support, Insufficient and Refute are told apart.")
-    return _line_up(files, ids, [truths[id] for id in ids] if truths else [], coarse is not None, notes)
+    by_stance = any(is_partial(row.label) for file in files for row in file.by_id.values())
+    if by_stance:
+        notes.append("Some answers are partial labels, so only Support, Insufficient and Refute are told apart.")
+    return _line_up(files, ids, [truths[id] for id in ids] if truths else [], by_stance, notes)
 
 
 def _line_up(

@@ -130,7 +130,12 @@ def audit_tables(audit: Audit) -> list[Table]:
         classes = list(audit.probes[0].per_class)
         rows = [[words("no clue"), number(audit.chance), *[BLANK] * len(classes), words("")]]
         rows += [
-            [words(probe.clue), number(probe.weighted_f1), *map(number, probe.per_class.values()), words(remark(probe))]
+            [
+                words(probe.clue),
+                number(probe.weighted_f1),
+                *map(number, probe.per_class.values()),
+                words(remark(probe) or "none"),
+            ]
             for probe in audit.probes
         ]
         caption = f"F1 of guessing the label from one clue, cross-validated on {audit.sampled:,} rows of {audit.split}."

@@ -82,10 +82,8 @@ class Table:
 
     def write_csv(self, path: Path) -> None:
         has_std = [any(row[column].std is not None for row in self.rows) for column in range(len(self.header))]
-        lines = [
-            [(name, f"{name} std") for name in self.header],
-            *([(c.value, c.std) for c in row] for row in self.rows),
-        ]
+        lines: list[list[tuple[object, object]]] = [[(name, f"{name} std") for name in self.header]]
+        lines += [[(cell.value, cell.std) for cell in row] for row in self.rows]
         # The byte-order mark is how Excel knows UTF-8. Quotes keep a formula from starting after a semicolon.
         with path.open("w", encoding="utf-8-sig", newline="") as file:
             writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)

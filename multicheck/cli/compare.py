@@ -76,8 +76,8 @@ def _locate(side: str, split: Split) -> str | Path:
 
 
 def _names(first: str, second: str) -> tuple[str, str]:
-    """File names where they differ, since a report is passed around and folders are nobody's business."""
-    a, b = (side if _RUN.fullmatch(side) else Path(side).name for side in (first, second))
+    """File names alone: a report is passed around, and a folder or the query of a signed URL is private."""
+    a, b = (side if _RUN.fullmatch(side) else Path(side.partition("?")[0]).name for side in (first, second))
     return (a, b) if a != b else (f"{a} (A)", f"{b} (B)")
 
 

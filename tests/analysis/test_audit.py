@@ -1,8 +1,13 @@
 import random
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
+from PIL import Image
 
 from multicheck.analysis.audit import SAMPLE_ROWS, audit
+from multicheck.data.fetch import Fetcher
 from multicheck.data.tables import Row
 from multicheck.schema import Label, Pair
 
@@ -40,6 +45,20 @@ def test_labels_that_no_clue_predicts_raise_no_alarm():
 )
 def test_a_planted_shortcut_is_found_in_its_own_clue(refuted, others, clue):
     assert shortcuts(rows(change=lambda truth: refuted if truth == Label.REFUTE else others)) == {clue: ["Refute"]}
+
+
+def test_dead_links_are_a_clue_once_the_live_ones_are_saved(tmp_path, empty_home, monkeypatch):
+    monkeypatch.setenv("MULTICHECK_ALLOW_PRIVATE_URLS", "1")
+    Image.new("RGB", (8, 8)).save(tmp_path / "live.jpg")
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        host = f"http://127.0.0.1:{server.server_port}"
+        table = list(
+            rows(change=lambda truth: {"claim_image": f"{host}/{'dead' if truth == 'Refute' else 'live'}.jpg"})
+        )
+        assert shortcuts(table) == {}
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        Fetcher().image(f"{host}/live.jpg", save=True)
+    assert shortcuts(table) == {"missing images": ["Refute"]}
 
 
 @pytest.mark.parametrize("side", ["claim", "document"])

@@ -64,7 +64,7 @@ def test_a_study_gives_the_papers_tables_and_figures(answers, tmp_path):
     assert float(baseline["Weighted F1 std"]) == 0
     (tests,) = read_csv(tables / "tests-with-head.csv")
     assert (tests["b"], tests["c"], tests["Better"]) == ("0", "42", "B")
-    assert float(read_csv(tables / "classes-base.csv")[4]["Recall"]) == pytest.approx(0.1)
+    assert float(read_csv(tables / "classes-base.csv")[2]["Recall"]) == pytest.approx(0.1)
     assert read_csv(tables / "duplicates.csv")[0]["Same claim"] == "60"
     assert {path.stem for path in tables.glob("*.csv")} == {path.stem for path in tables.glob("*.tex")}
     assert len(read_csv(tmp_path / "disagreements" / "roberta-no-head_vs_base.csv")) == 2 * 36
