@@ -5,7 +5,7 @@ import os
 import site
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
@@ -14,6 +14,7 @@ import psutil
 from multicheck import environment
 from multicheck.errors import MultiCheckError
 from multicheck.home import home
+from multicheck.processes import end, family
 
 LOOPBACK_INTERFACE = "lo0" if sys.platform == "darwin" else "lo"
 
@@ -45,11 +46,13 @@ def ray_cluster(*, dashboard: bool = False, num_cpus: int | None = None, verbose
     earlier = set(psutil.Process().children())
     with _on_loopback():
         ray.init("local", num_cpus=num_cpus, include_dashboard=dashboard, logging_level=level, log_to_driver=verbose)
-        daemons = set(psutil.Process().children()) - earlier
+        daemons = [daemon.pid for daemon in set(psutil.Process().children()) - earlier]
         try:
             yield
         finally:
-            _shut_down(daemons)
+            processes = family(daemons)
+            ray.shutdown()  # returns while workers and agents still run
+            end(processes)
 
 
 def head_home() -> Path:
@@ -81,18 +84,3 @@ def _in_head_home(start: Callable[..., object]) -> Callable[..., object]:
     }
     moved: Callable[..., object] = patch.dict(os.environ, variables)(start)
     return moved
-
-
-def _shut_down(daemons: set[psutil.Process]) -> None:
-    """`ray.shutdown` ends the daemons, and returns while the workers and agents that they started still run."""
-    import ray
-
-    descendants = []
-    for daemon in daemons:
-        with suppress(psutil.NoSuchProcess):
-            descendants += daemon.children(recursive=True)
-    ray.shutdown()
-    for process in descendants:
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
-    psutil.wait_procs(descendants, timeout=5)

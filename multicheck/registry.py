@@ -58,6 +58,11 @@ def champion() -> Resolved | None:
     return _from_mlflow(f"models:/{MODEL_NAME}/{version}") if version else None
 
 
+def promote(version: str) -> None:
+    with mlflow_client() as client:
+        client.set_registered_model_alias(MODEL_NAME, CHAMPION, version)
+
+
 def tracking_uri() -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{_embedded_store()}"
 

@@ -35,3 +35,8 @@ Labels = Annotated[
         show_default=False,
     ),
 ]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe. Repeat it for each."),
+]
+Workers = Annotated[int, typer.Option(min=1, help="Data-parallel workers for each run. They share its batch.")]

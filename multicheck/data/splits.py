@@ -4,8 +4,8 @@ import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 from pathlib import Path, PurePosixPath
+from typing import Literal
 
 import fsspec
 from scipy.cluster.hierarchy import DisjointSet
@@ -22,11 +22,6 @@ HELD_OUT_SHARE = 0.2
 _SUFFIXES = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
 
 
-class Protocol(StrEnum):
-    PAPER = "paper"
-    GIVEN = "given"
-
-
 @dataclass(frozen=True)
 class Splits:
     """`roles` says in words what became of each file. `unlabelled` rows get predictions and no score."""
@@ -39,14 +34,14 @@ class Splits:
     generated: bool = False
 
 
-def from_folder(folder: str, protocol: Protocol | None, mapping: Mapping) -> Splits:
+def from_folder(folder: str, protocol: Literal["paper", "given"] | None, mapping: Mapping) -> Splits:
     """A folder with train, val and test tables. With no protocol it is `given` if test has labels, else `paper`."""
     train, val, test = (_find(folder, name) for name in ("train", "val", "test"))
     if not train or not val:
         raise MultiCheckError(f"{folder} needs a train.csv and a val.csv, and may have a test.csv.")
     test_rows = _read_test(test, mapping) if test else []
     labelled = bool(test_rows) and test_rows[0].truth is not None
-    if protocol is Protocol.GIVEN or (protocol is None and labelled):
+    if protocol == "given" or (protocol is None and labelled):
         return _assemble(train, *_given(train, val, mapping), test, test_rows)
 
     rows, held_back = read_labelled(train, mapping), read_labelled(val, mapping)

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar, overload
 import pyarrow as pa
 
 from multicheck.cache import digest
-from multicheck.schema import Example, Label, LoadedPair, Side, Stance
+from multicheck.schema import Example, Label, LoadedPair, Side, Stance, Truth
 
 T = TypeVar("T")
 
@@ -54,40 +54,42 @@ def pair_key(pair: LoadedPair) -> str:
     return digest(*sides)[:16]
 
 
-def write_examples(examples: Iterable[Example], path: Path) -> str:
+def write_examples(rows: Iterable[tuple[LoadedPair, Truth | None]], path: Path) -> str:
     """Returns a fingerprint of all that a model will see of them: texts, image bytes, OCR text and truths."""
     fingerprints = []
-    remaining = iter(examples)
+    remaining = iter(rows)
     with pa.ipc.new_file(path, _SCHEMA) as file:
-        while batch := list(islice(remaining, 256)):
-            file.write(pa.RecordBatch.from_pylist([_to_record(example) for example in batch], _SCHEMA))
-            fingerprints += [_fingerprint(example) for example in batch]
+        while batch := list(islice(remaining, 64)):
+            file.write(pa.RecordBatch.from_pylist([_to_record(*row) for row in batch], _SCHEMA))
+            fingerprints += [_fingerprint(*row) for row in batch]
     return digest(*fingerprints)
 
 
-def read_examples(path: Path) -> Sequence[Example]:
-    table = pa.ipc.open_file(pa.memory_map(str(path))).read_all()
+def read_pairs(path: Path) -> Sequence[LoadedPair]:
+    table = _mapped(path)
 
-    def example(position: int) -> Example:
+    def pair(position: int) -> LoadedPair:
         [record] = table.slice(position, 1).to_pylist()
-        pair = LoadedPair(record["id"], Side(**record["claim"]), Side(**record["document"]), tuple(record["warnings"]))
-        return Example(pair, _TRUTHS[record["truth"]])
+        return LoadedPair(record["id"], Side(**record["claim"]), Side(**record["document"]), tuple(record["warnings"]))
 
-    return Lazy(example, range(table.num_rows))
+    return Lazy(pair, range(table.num_rows))
 
 
-def _to_record(example: Example) -> dict[str, object]:
-    pair = example.pair
+def read_examples(path: Path) -> Sequence[Example]:
+    """For a file in which every row has a truth."""
+    pairs, truths = read_pairs(path), _mapped(path)["truth"].to_pylist()
+    return Lazy(lambda position: Example(pairs[position], _TRUTHS[truths[position]]), range(len(pairs)))
+
+
+def _mapped(path: Path) -> pa.Table:
+    return pa.ipc.open_file(pa.memory_map(str(path))).read_all()
+
+
+def _to_record(pair: LoadedPair, truth: Truth | None) -> dict[str, object]:
     claim, document = ((side.text, side.image, side.ocr) for side in (pair.claim, pair.document))
-    return {
-        "id": pair.id,
-        "claim": claim,
-        "document": document,
-        "warnings": pair.warnings,
-        "truth": example.truth.value,
-    }
+    return {"id": pair.id, "claim": claim, "document": document, "warnings": pair.warnings, "truth": truth}
 
 
-def _fingerprint(example: Example) -> str:
-    sides = (example.pair.claim, example.pair.document)
-    return digest(example.truth, *(part for side in sides for part in (side.text, side.image or b"", side.ocr)))
+def _fingerprint(pair: LoadedPair, truth: Truth | None) -> str:
+    contents = (part for side in (pair.claim, pair.document) for part in (side.text, side.image or b"", side.ocr))
+    return digest(pair.id, truth or "", *contents)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 WATCHED = "val_weighted_f1"  # by the scheduler, early stopping, ASHA and the choice of a winner
+MEASURED = ("train_loss", "learning_rate", "seconds", WATCHED, "val_macro_f1", "val_accuracy")
 
 
 @dataclass(frozen=True)

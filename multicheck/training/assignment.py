@@ -1,0 +1,41 @@
+"""What the driver hands to the workers of a trial, and what they leave for it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from multicheck.model.recipe import Recipe
+from multicheck.schema import Verdict
+from multicheck.training.compute import Compute
+from multicheck.training.dataset import PartName
+from multicheck.training.history import Epoch
+from multicheck.training.storage import Stored
+
+BUNDLE, OUTCOME = "bundle", "outcome.json"
+RANK = "checkpoint_rank"  # Ray keeps the highest checkpoint by this, and the last
+
+
+@dataclass(frozen=True)
+class Assignment:
+    key: str
+    recipe: Recipe
+    compute: Compute
+    data: Stored
+    folder: Stored
+    to_judge: tuple[PartName, ...]
+    score_untrained: bool
+    rungs: frozenset[int]  # the epochs after which ASHA rules
+    mailbox: Any  # the handle of a Mailbox actor
+    variables: dict[str, str]
+
+    @property
+    def results(self) -> Stored:
+        """Holds BUNDLE and OUTCOME once the trial has ended."""
+        return self.folder / "results"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    history: list[Epoch]
+    stopped: bool
+    verdicts: dict[str, list[Verdict]]  # by part
+    untrained: dict[str, list[Verdict]]

@@ -1,0 +1,113 @@
+"""A job is a run, a sweep or a study: some trials on one split of the data.
+
+Its key comes from its content, so the same command finds an interrupted job's checkpoints and MLflow runs, and
+carries on from them.
+"""
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from multicheck.cache import digest
+from multicheck.cluster import LOOPBACK_INTERFACE
+from multicheck.console import say
+from multicheck.data.splits import Splits
+from multicheck.errors import MultiCheckError
+from multicheck.home import home
+from multicheck.model.recipe import Recipe
+from multicheck.registry import mlflow_client
+from multicheck.training.compute import Cluster, Compute, plan
+from multicheck.training.dataset import Dataset, load_dataset
+from multicheck.training.revisions import pin
+from multicheck.training.storage import Stored, storage
+from multicheck.training.tracking import Experiment, Run
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`key` is a hash of all that decides the result: the recipe, its pretrained weights, and the data."""
+
+    name: str
+    key: str
+    recipe: Recipe
+    dataset: Dataset
+
+
+@dataclass(frozen=True)
+class Job:
+    key: str
+    trials: list[Trial]
+    cluster: Cluster
+    compute: Compute
+    folder: Stored
+    experiment: Experiment
+    parent: Run | None  # a job of one run needs none
+
+    def data(self, trial: Trial) -> Stored:
+        return self.folder / "data" / trial.dataset.fingerprint
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """For workers, since a cluster that we join has an environment of its own."""
+        variables = {name: os.environ[name] for name in ("MULTICHECK_HOME", "PYTHONPATH") if name in os.environ}
+        if self.cluster.on_loopback:
+            variables["GLOO_SOCKET_IFNAME"] = os.environ.get("GLOO_SOCKET_IFNAME", LOOPBACK_INTERFACE)
+        return variables | {"OMP_NUM_THREADS": str(self.compute.threads)}
+
+
+@contextmanager
+def open_job(recipes: Mapping[str, Recipe], splits: Splits, workers: int, parent: str | None = None) -> Iterator[Job]:
+    """Load the data for the named recipes, and share it. Checkpoints outlive the block only if it fails."""
+    cluster = Cluster.connected()
+    compute, root = plan(cluster, workers, len(recipes)), storage(shared=cluster.several_machines)
+    pinned = {name: pin(recipe) for name, recipe in recipes.items()}
+    if min(len(splits.train), *(recipe.batch_size for recipe in recipes.values())) < workers:
+        raise MultiCheckError(f"{workers} workers need a batch_size, and training rows, of at least {workers}.")
+
+    with ExitStack() as stack:
+        experiment = Experiment(stack.enter_context(mlflow_client()))
+        datasets = {}
+        for ocr in dict.fromkeys(recipe.ocr for recipe, _ in pinned.values()):
+            scratch = stack.enter_context(tempfile.TemporaryDirectory(dir=home("cache", "staging")))
+            datasets[ocr] = load_dataset(splits, ocr, Path(scratch))
+        trials = [
+            Trial(name, digest(key, datasets[recipe.ocr].fingerprint)[:16], recipe, datasets[recipe.ocr])
+            for name, (recipe, key) in pinned.items()
+        ]
+        key = stack.enter_context(_claimed(digest(parent or "", str(workers), *(trial.key for trial in trials))[:12]))
+        run = stack.enter_context(_recorded(experiment.open(parent, {"job": key, "kind": parent}))) if parent else None
+        job = Job(key, trials, cluster, compute, root / key, experiment, run)
+        stack.callback((job.folder / "data").delete)
+        for dataset in datasets.values():
+            (job.folder / "data" / dataset.fingerprint).upload(dataset.folder)
+        say(f"Training on {compute}.")
+        yield job
+        job.folder.delete()
+
+
+@contextmanager
+def _claimed(key: str) -> Iterator[str]:
+    """The key, or a variant of it while the same job is running in another process."""
+    for attempt in count():
+        claimed = f"{key}-{attempt}" if attempt else key
+        with suppress(Timeout):
+            lock = FileLock(home("locks") / claimed).acquire(blocking=False)
+            break
+    with lock:
+        yield claimed
+
+
+@contextmanager
+def _recorded(run: Run) -> Iterator[Run]:
+    try:
+        yield run
+    except BaseException as error:
+        run.close("FAILED" if isinstance(error, Exception) else "KILLED")
+        raise
+    run.close("FINISHED")

@@ -1,0 +1,55 @@
+"""Which weights a recipe's model names stand for today. Asking also finds a misspelt name before any work is spent."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download
+
+from multicheck.cache import digest
+from multicheck.errors import MultiCheckError, suggest
+from multicheck.model.recipe import Recipe
+
+_PRETRAINED = ("text_encoder", "image_encoder", "reader")
+
+
+def pin(recipe: Recipe) -> tuple[Recipe, str]:
+    """The recipe as workers need it, whatever their folder and environment, and a key for all it will compute."""
+    names = {key: _absolute(value) for key, value in recipe if key in _PRETRAINED}
+    pinned = recipe.changed({**names, "ocr": recipe.ocr.overridden().model_dump()})
+    revisions = (_revision(name, timm=key == "image_encoder") for key, name in names.items())
+    return pinned, digest(pinned.model_dump_json(), *revisions)
+
+
+def _absolute(name: str) -> str:
+    folder = Path(name.removeprefix("local-dir:"))
+    return name.removesuffix(name.removeprefix("local-dir:")) + str(folder.resolve()) if folder.is_dir() else name
+
+
+@cache
+def _revision(name: str, *, timm: bool) -> str:
+    folder = Path(name.removeprefix("local-dir:"))
+    if folder.is_dir():
+        return digest(*(_file_digest(path) for path in sorted(folder.iterdir()) if path.is_file()))
+    repository, _, revision = (_timm_repository(name) if timm else name).partition("@")
+    try:
+        return Path(hf_hub_download(repository, "config.json", revision=revision or None)).parent.name
+    except (OSError, ValueError) as error:
+        reason = str(error).strip().splitlines()[0]
+        raise MultiCheckError(f"Cannot get the model {name!r} from the Hugging Face hub: {reason}") from error
+
+
+def _timm_repository(name: str) -> str:
+    if name.startswith("hf-hub:"):
+        return name.removeprefix("hf-hub:")
+    import timm
+
+    known = timm.list_pretrained()
+    if name not in {*known, *(tagged.partition(".")[0] for tagged in known)}:
+        raise MultiCheckError(f"timm has no pretrained model {name!r}. {suggest(name, known)}"[:300])
+    return str(timm.get_pretrained_cfg(name).hf_hub_id)  # type: ignore[union-attr]
+
+
+def _file_digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()

@@ -1,0 +1,179 @@
+"""Running a job: Ray Tune schedules its trials, each is a Ray Train run, and the driver records them as they go."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import ray
+import ray.train
+from ray import tune
+from ray.train.torch import TorchTrainer
+from ray.tune.integration.ray_train import TuneReportCallback
+from rich.progress import Progress, TaskID
+
+from multicheck.console import progress_bar, say
+from multicheck.errors import MultiCheckError
+from multicheck.training.assignment import RANK, Assignment
+from multicheck.training.halving import Halving, HalvingSettings
+from multicheck.training.history import MEASURED, WATCHED, Epoch
+from multicheck.training.job import Job, Trial
+from multicheck.training.mailbox import Mailbox
+from multicheck.training.recording import record_end, record_start
+from multicheck.training.tracking import PARENT, Run
+
+RETRIES = 3  # of a trial whose worker or node dies
+ERROR = "error"
+
+
+def run_trials(
+    job: Job,
+    done: Mapping[str, Run] | None = None,
+    halving: HalvingSettings | None = None,
+    *,
+    score_untrained: bool = False,
+) -> dict[str, Run]:
+    """Train all but the trials that are `done`. Returns the run of every trial by key; a failed one is tagged ERROR."""
+    runs = dict(done or {})
+    due = {trial.key: trial for trial in job.trials if trial.key not in runs}
+    if not due:
+        return runs
+    scheduler = Halving(halving, max(trial.recipe.epochs for trial in job.trials)) if halving else None
+    for key, run in runs.items() if scheduler else ():
+        scheduler.remember(key, run.history())  # type: ignore[union-attr]
+
+    # These two live beside the driver, take no CPU from the workers, and outlast a worker's node.
+    beside_driver = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+    mailbox = ray.remote(num_cpus=0, label_selector=beside_driver)(Mailbox).remote()
+    resources = tune.PlacementGroupFactory([{f"node:{ray.util.get_node_ip_address()}": 0.001}])
+    assignments = {key: _assign(job, trial, mailbox, halving, score_untrained) for key, trial in due.items()}
+
+    with progress_bar() as bar:
+        recorder = _Recorder(job, due, assignments, scheduler, bar)
+        tuner = tune.Tuner(
+            tune.with_resources(lambda config: _fit(assignments[config["key"]]), resources),
+            param_space={"key": tune.grid_search(list(due))},
+            tune_config=tune.TuneConfig(scheduler=scheduler, max_concurrent_trials=job.compute.concurrent),
+            run_config=tune.RunConfig(
+                name="tune",
+                storage_path=job.folder.path,
+                storage_filesystem=job.folder.filesystem,
+                callbacks=[recorder],
+                verbose=0,
+            ),
+        )
+        try:
+            tuner.fit()
+        finally:
+            for key in recorder.bars:
+                recorder.runs[key].close("KILLED")
+    return runs | recorder.runs
+
+
+def raise_if_all_failed(runs: Sequence[Run]) -> None:
+    if not any(run.status == "FINISHED" for run in runs):
+        raise MultiCheckError(runs[0].tags[ERROR])
+
+
+def _assign(job: Job, trial: Trial, mailbox: object, halving: HalvingSettings | None, untrained: bool) -> Assignment:
+    return Assignment(
+        key=trial.key,
+        recipe=trial.recipe,
+        compute=job.compute,
+        data=job.data(trial),
+        folder=job.folder / trial.key,
+        to_judge=tuple(name for name in trial.dataset.parts if name in ("test", "unlabelled")),
+        score_untrained=untrained,
+        rungs=halving.rungs(trial.recipe.epochs) if halving else frozenset(),
+        mailbox=mailbox,
+        variables=job.variables,
+    )
+
+
+def _fit(assignment: Assignment) -> None:
+    """One trial of Tune. Under a name that has checkpoints, Ray Train resumes from the last."""
+
+    def work() -> MultiCheckError | None:
+        from multicheck.training import worker  # only workers need the models
+
+        return worker.work(assignment)
+
+    result = TorchTrainer(
+        work,
+        scaling_config=assignment.compute.scaling(),
+        run_config=ray.train.RunConfig(
+            name="checkpoints",
+            storage_path=assignment.folder.path,
+            storage_filesystem=assignment.folder.filesystem,
+            checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1, checkpoint_score_attribute=RANK),
+            failure_config=ray.train.FailureConfig(max_failures=RETRIES),
+            callbacks=[TuneReportCallback()],
+            worker_runtime_env={"env_vars": assignment.variables},
+        ),
+    ).fit()
+    if result.return_value:
+        raise result.return_value
+
+
+@dataclass
+class _Recorder(tune.Callback):
+    """Runs in the driver. `bars` has an entry for each trial that is under way."""
+
+    job: Job
+    trials: Mapping[str, Trial]
+    assignments: Mapping[str, Assignment]
+    scheduler: Halving | None
+    progress: Progress
+    runs: dict[str, Run] = field(default_factory=dict)
+    bars: dict[str, TaskID] = field(default_factory=dict)
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return tune.Callback, ()  # Tune pickles its callbacks for a restore that we have no use for
+
+    def on_trial_start(self, iteration: int, trials: list[Any], trial: Any, **info: object) -> None:
+        ours = self.trials[trial.config["key"]]
+        tags = {"job": self.job.key, "key": ours.key} | ({PARENT: self.job.parent.id} if self.job.parent else {})
+        self.runs[ours.key] = run = self.job.experiment.open(ours.name, tags)
+        self.bars[ours.key] = self.progress.add_task(f"{ours.name}: preparing", total=None)
+        record_start(run, ours.recipe, ours.dataset, self.job.compute.workers)
+
+    def on_step_end(self, iteration: int, trials: list[Any], **info: object) -> None:
+        if self.progress.disable or not self.bars:
+            return
+        progress = ray.get(self.assignments[next(iter(self.bars))].mailbox.progress.remote())
+        for key in self.bars.keys() & progress.keys():
+            epoch, step, steps = progress[key]
+            description = f"{self.trials[key].name}: epoch {epoch} of {self.trials[key].recipe.epochs}"
+            self.progress.update(self.bars[key], description=description, completed=step, total=steps)
+
+    def on_trial_result(
+        self, iteration: int, trials: list[Any], trial: Any, result: dict[str, Any], **info: object
+    ) -> None:
+        key = trial.config["key"]
+        epoch = Epoch(result["epoch"], {name: result[name] for name in MEASURED if name in result})
+        if self.scheduler:
+            behind = (trial.trial_id, epoch.number) in self.scheduler.behind
+            self.assignments[key].mailbox.rule.remote(key, epoch.number, behind)
+        if self.runs[key].log_epoch(epoch) and not self.job.parent:
+            loss = f"loss {epoch.metrics['train_loss']:.3f}, " if "train_loss" in epoch.metrics else ""
+            say(f"Epoch {epoch.number}: {loss}validation F1 {epoch.metrics[WATCHED]:.3f}")
+
+    def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **info: object) -> None:
+        ours = self.trials[trial.config["key"]]
+        run, assignment = self.runs[ours.key], self.assignments[ours.key]
+        with assignment.results.local() as results:
+            record_end(run, ours.recipe, ours.dataset, results)
+        assignment.folder.delete()
+        self._ended(ours, f"validation F1 {run.metrics[WATCHED]:.3f}")
+
+    def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: object) -> None:
+        ours, error = self.trials[trial.config["key"]], trial.get_pickled_error()
+        cause = getattr(error, "cause", error)
+        message = str(cause) if isinstance(cause, MultiCheckError) else f"Training failed. {trial.get_error()}"
+        self.runs[ours.key].log(tags={ERROR: message[-4000:]})
+        self.runs[ours.key].close("FAILED")
+        self._ended(ours, f"failed: {message.strip().splitlines()[-1]}")
+
+    def _ended(self, trial: Trial, news: str) -> None:
+        self.progress.remove_task(self.bars.pop(trial.key))
+        if self.job.parent:
+            say(f"[{len(self.runs) - len(self.bars)}/{len(self.trials)}] {trial.name}: {news}")
