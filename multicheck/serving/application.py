@@ -16,7 +16,7 @@ from multicheck.serving import keeper
 from multicheck.serving.api import create_app
 from multicheck.serving.guard import Room
 from multicheck.serving.pipeline import Pipeline
-from multicheck.serving.replicas import MODEL_BATCH, ModelReplica, OcrReplica
+from multicheck.serving.replicas import MODEL_BATCH, ModelReplica, OcrReplica, listen_on_node_address
 from multicheck.serving.settings import Settings
 
 # What a replica reserves, which is not what it may use. Two cores must hold every replica, and a deploy's new ones.
@@ -41,6 +41,7 @@ class Launch(Settings):
 @serve.ingress()
 class Ingress:
     def __init__(self, model: DeploymentHandle[Any], ocr: DeploymentHandle[Any], settings: Settings) -> None:
+        listen_on_node_address()
         # Checked here because a config can name any host, and a builder is not told which.
         settings.check_host(_get_global_client().http_config.host or "")
         self._room = Room(settings.max_pending)

@@ -14,7 +14,11 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import ray
 from ray import serve
+from ray._common.network_utils import build_address
+from ray._common.tls_utils import add_port_to_grpc_server
+from ray.serve._private import replica
 
 from multicheck.errors import MultiCheckError
 from multicheck.ocr import Ocr, OcrSettings, OcrUnavailableError
@@ -39,6 +43,16 @@ def _failure(error: Exception) -> Failure:
     return Failure(f"It raised {type(error).__name__}.")
 
 
+def listen_on_node_address() -> None:
+    """Call this in every replica's constructor.
+
+    Once that returns, Serve opens a gRPC port for other replicas on every interface, and has no setting for it. Bind
+    the address that they dial, which on a private cluster is loopback.
+    """
+    address = build_address(ray.util.get_node_ip_address(), 0)
+    replica.add_port_to_grpc_server = lambda server, _: add_port_to_grpc_server(server, address)  # type: ignore[assignment]
+
+
 def _use_threads(threads: int) -> None:
     """Ray gives a replica with a fraction of a CPU one thread. Libraries read these when they are first imported."""
     os.environ["OMP_NUM_THREADS"] = str(threads)
@@ -47,11 +61,16 @@ def _use_threads(threads: int) -> None:
 
 class ModelReplica:
     def __init__(self, release: str, threads: int) -> None:
+        listen_on_node_address()
         _use_threads(threads)
         from multicheck.verifier import Verifier  # torch, which no other replica needs
 
         with tempfile.TemporaryDirectory(prefix="multicheck-") as folder:
-            self._verifier = Verifier(keeper.unpack(os.environ.get(RELEASE_VARIABLE, release), Path(folder)))
+            bundle = keeper.unpack(os.environ.get(RELEASE_VARIABLE, release), Path(folder))
+            try:
+                self._verifier = Verifier(bundle)
+            except MultiCheckError as error:  # the operator knows it by its name, not by this folder
+                raise MultiCheckError(error.message.replace(folder, bundle.name)) from None
             self._card = ModelCard(
                 model=self._verifier.name,
                 fingerprint=self._verifier.fingerprint,
@@ -81,6 +100,7 @@ class OcrReplica:
     """Requests name the engine, because it belongs to the model, and `deploy` leaves these replicas running."""
 
     def __init__(self, first: OcrSettings, threads: int) -> None:
+        listen_on_node_address()
         _use_threads(threads)
         self._ocr = cache(lambda settings: Ocr(settings, on_disk=False))
         self._thread = ThreadPoolExecutor(1)  # a cancelled request leaves its queue without being read

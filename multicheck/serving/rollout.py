@@ -1,6 +1,6 @@
 """Putting the application on a Ray cluster, and changing its model.
 
-Both go through Serve's declarative config, as `serve deploy` does: there, and only there, can one deployment be replaced
+Both go through Serve's declarative config, as `serve deploy` does, since only that can replace one deployment
 while the others keep running. Its public client needs the dashboard, which an embedded cluster does without.
 """
 
@@ -70,12 +70,15 @@ def replace_model(bundle: Resolved) -> None:
         keeper.forget(variables[RELEASE_VARIABLE])
 
 
-def drain() -> None:
-    """Have every ingress replica refuse new work and finish what it has, while the model and OCR still run."""
+def stop() -> None:
+    """Serve would stop all deployments at once, so first the ingress refuses new work and finishes what it has."""
     running = application()
-    ingress = running.deployments.get("Ingress") if running else None
+    if running is None:
+        return
+    ingress = running.deployments.get("Ingress")
     if ingress and any(replica.state == "RUNNING" for replica in ingress.replicas):
         serve.get_app_handle(APPLICATION).broadcast("drain").results(return_exceptions=True)
+    serve.delete(APPLICATION)
 
 
 def _submit(config: ServeApplicationSchema) -> None:

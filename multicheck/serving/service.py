@@ -3,8 +3,9 @@
 import logging
 import os
 import socket
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from urllib.parse import urlsplit
 
 from multicheck import registry
@@ -29,7 +30,6 @@ def running(model: str | None, host: str = "127.0.0.1", port: int = 8000, *, ver
     ocr = read_manifest(bundle.folder).recipe.ocr.overridden()
     with ray_cluster(verbose=verbose), ExitStack() as stack:
         import ray
-        from ray import serve
         from ray.serve.schema import ServeApplicationSchema
 
         from multicheck.serving import keeper, rollout
@@ -40,7 +40,7 @@ def running(model: str | None, host: str = "127.0.0.1", port: int = 8000, *, ver
             )
         url = stack.enter_context(_proxy(host, port, verbose=verbose))
         stack.callback(keeper.dismiss)
-        stack.callback(serve.delete, rollout.APPLICATION)
+        stack.callback(rollout.stop)
         arguments = {**settings.model_dump(), "release": keeper.publish(bundle), "ocr": ocr.model_dump()}
         rollout.start(
             ServeApplicationSchema(
@@ -50,7 +50,6 @@ def running(model: str | None, host: str = "127.0.0.1", port: int = 8000, *, ver
                 runtime_env={"env_vars": {name: os.environ[name] for name in _FORWARDED if name in os.environ}},
             )
         )
-        stack.callback(rollout.drain)
         with directory.listed(urlsplit(url).port or port, ray.get_runtime_context().gcs_address):
             yield url
 
@@ -89,7 +88,9 @@ def _proxy(host: str, port: int, *, verbose: bool) -> Iterator[str]:
     finally:
         state = rollout.details()
         if state and not state.applications:
-            serve.shutdown()
+            with redirect_stdout(None):  # where Ray reports, from a thread, that the controller has died
+                serve.shutdown()
+                time.sleep(0.5)
 
 
 def _quieten(*, verbose: bool) -> None:

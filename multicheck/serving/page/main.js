@@ -109,7 +109,7 @@ async function check(signal) {
   for (const [name, side] of [["claim", claim], ["document", evidence]]) {
     // The user may have changed the image, or typed its text, while we waited.
     if (side.image === pair[`${name}_image`] && side.givenOcr === null && pair[`${name}_ocr`] === null) {
-      side.ocr.value = verdict[`${name}_ocr`];
+      side.showRead(verdict[`${name}_ocr`]);
       judged[`${name}_ocr`] = side.givenOcr;
     }
   }

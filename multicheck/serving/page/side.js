@@ -37,11 +37,17 @@ export class Side {
     const hadFocus = document.activeElement === this.add;
     this.image = image;
     this.ocr.value = "";
+    this.ocr.placeholder = "Read for you when you check. You can then correct it.";
     this.add.hidden = image !== null;
     this.attached.hidden = image === null;
     if (image) this.attached.querySelector("img").src = image;
     if (image && hadFocus) this.ocr.focus();
     this.card.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+
+  showRead(text) {
+    this.ocr.value = text;
+    this.ocr.placeholder = text ? "Left blank, it is read again." : "None was read. If there is some, type it here.";
   }
 
   /** What to send as OCR text. A blank box asks the service to read the image. */
