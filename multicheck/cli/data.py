@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from multicheck.cli.fetch import fetch
 from multicheck.cli.options import Columns, Json, Labels
 from multicheck.errors import MultiCheckError
 
@@ -42,3 +43,4 @@ def check(
 
 app = typer.Typer(help="Check a table, or download its images.", no_args_is_help=True)
 app.command()(check)
+app.command()(fetch)

@@ -44,7 +44,7 @@ class Fetcher:
 
     def __init__(self, *, trusted: bool = True) -> None:
         self._trusted = trusted
-        self._download = Hosts().download if trusted else web.download
+        self._hosts = Hosts()
 
     def get(self, location: str) -> bytes:
         """The bytes at an image's location. A URL whose image was saved is not asked again."""
@@ -71,7 +71,7 @@ class Fetcher:
     def open(self, location: str, max_bytes: int) -> Download:
         """What is at a location now."""
         if is_url(location):
-            return self._download(location, max_bytes)
+            return (self._hosts.download if self._trusted else web.download)(location, max_bytes)
         if _scheme(location) == "data":
             data = _inline(location)
         elif self._trusted:
@@ -81,6 +81,10 @@ class Fetcher:
         if len(data) > max_bytes:
             raise TooLargeError(f"The file is larger than the limit of {max_bytes:,} bytes.")
         return Download(data)
+
+    def close(self) -> None:
+        """Stop waiting for busy hosts, in every thread."""
+        self._hosts.close()
 
     @cached_property
     def _saved(self) -> Cache:
@@ -100,7 +104,7 @@ def _stored(location: str, count: int) -> bytes:
     name = repr(location[:300])
     try:
         if is_path(location):
-            file = Path(location).expanduser().open("rb")  # noqa: SIM115
+            file = Path(location).expanduser().open("rb")
         elif _scheme(location) in STORAGE_SCHEMES and "::" not in location:
             store, path = fsspec.url_to_fs(location)
             file = store.open(path, "rb")

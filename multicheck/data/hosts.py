@@ -22,11 +22,10 @@ class _Host:
         with self._lock:
             self._resume_at = max(self._resume_at, time.monotonic() + seconds)
 
-    def wait(self) -> None:
+    def wait(self, closed: threading.Event) -> None:
         while (seconds := self._resume_at - time.monotonic()) > 0:
-            if seconds > LONGEST_PAUSE:
+            if seconds > LONGEST_PAUSE or closed.wait(seconds):
                 raise web.BusyError("The link's host asked us to come back later.")
-            time.sleep(seconds)
 
 
 class Hosts:
@@ -35,6 +34,11 @@ class Hosts:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._hosts: defaultdict[str, _Host] = defaultdict(_Host)
+        self._closed = threading.Event()
+
+    def close(self) -> None:
+        """End every pause and retry now, so that Ctrl-C does not wait for them."""
+        self._closed.set()
 
     def download(self, url: str, max_bytes: int) -> web.Download:
         """`web.download`, tried again while the host is busy. A Retry-After holds back every request to that host."""
@@ -43,13 +47,12 @@ class Hosts:
         attempt = 0
         with host.connections:
             while True:
-                host.wait()
+                host.wait(self._closed)
                 try:
                     return web.download(url, max_bytes)
                 except web.BusyError as error:
                     attempt += 1
                     host.pause(error.retry_after or 0)
-                    if attempt == ATTEMPTS:
+                    backoff = 0 if error.retry_after else FIRST_PAUSE * 2 ** (attempt - 1)
+                    if attempt == ATTEMPTS or self._closed.wait(backoff):
                         raise
-                    if not error.retry_after:
-                        time.sleep(FIRST_PAUSE * 2 ** (attempt - 1))

@@ -11,12 +11,13 @@ from PIL import Image
 
 from multicheck.errors import suggest
 from multicheck.home import home
-from multicheck.ocr.engine import OcrUnavailableError
+from multicheck.ocr.engine import OcrUnavailableError, is_page
 from multicheck.ocr.layout import Piece
 
-CANVAS = 640
+PHOTO_CANVAS = 640  # the longest side that the detector sees
+PAGE_CANVAS = 1600
 
-# EasyOCR pins memory without a GPU, and quantises through an API that torch is retiring.
+# EasyOCR pins memory even without a GPU.
 warnings.filterwarnings("ignore", message=".*'pin_memory' argument is set as true")
 
 
@@ -39,5 +40,5 @@ class EasyEngine:
 
     def find(self, image: Image.Image) -> list[Piece]:
         # Always an array: given a string, EasyOCR opens any path or URL.
-        found = self._reader.readtext(np.asarray(image), canvas_size=CANVAS)
+        found = self._reader.readtext(np.asarray(image), canvas_size=PAGE_CANVAS if is_page(image) else PHOTO_CANVAS)
         return [Piece.at(text, box) for box, text, _ in found]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Protocol
 
+import numpy as np
 from PIL import Image
 
 from multicheck.errors import MultiCheckError
@@ -10,6 +11,7 @@ from multicheck.ocr.layout import Piece, in_reading_order
 
 SMALLEST_SIDE = 8  # no letter fits in fewer pixels, and engines crash on slivers
 LARGEST_TILE = 2560 * 1600
+CLOSE_PIXELS = 1600 * 900  # enough to find the body text of a desktop screenshot
 
 
 class OcrUnavailableError(MultiCheckError):
@@ -44,6 +46,12 @@ def _pieces(engine: Engine, image: Image.Image) -> Iterator[Piece]:
             )
             if start <= placed.middle < start + step:
                 yield placed
+
+
+def is_page(image: Image.Image) -> bool:
+    """Whether this is a screenshot or a scan, which may hold small print: a third of it is one flat shade."""
+    shades = np.array(image.resize((64, 64), Image.Resampling.NEAREST).convert("L").histogram())
+    return bool(np.convolve(shades, np.ones(3)).max() > shades.sum() / 3)
 
 
 def shrunk(image: Image.Image, pixels: int) -> Image.Image:

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from PIL import Image
 from rapidocr import RapidOCR
 
-from multicheck.ocr.engine import OcrUnavailableError, shrunk
+from multicheck.ocr.engine import CLOSE_PIXELS, OcrUnavailableError, is_page, shrunk
 from multicheck.ocr.layout import Piece
 
-GLANCE_PIXELS = 640 * 480
+GLANCE_PIXELS = 512 * 384
+SMALL_PRINT = 12  # pixels of line height at the glance, under which lines get lost
 LOWEST_SCORE = 0.5
 _STRIDE = 32  # the detector's sides are multiples of this
 _OWN_CODES = {"ch_sim": "ch", "ch_tra": "chinese_cht", "ja": "japan"}
@@ -42,17 +43,29 @@ class RapidEngine:
             )
 
     def find(self, image: Image.Image) -> list[Piece]:
-        boxes = self._detect(image, GLANCE_PIXELS)
+        boxes = self._boxes(image)
         if not len(boxes):
             return []
         lines = self._ocr.recognize_txt(self._ocr.crop_text_regions(_bgr(image), boxes))
         found = zip(lines.txts, boxes, lines.scores, strict=True)
         return [Piece.at(text, box) for text, box, score in found if score >= LOWEST_SCORE]
 
+    def _boxes(self, image: Image.Image) -> NDArray[np.float32]:
+        """Detection costs by the pixel. A glance does for photos and memes; small print needs a close look."""
+        if not is_page(image):
+            boxes = self._detect(image, GLANCE_PIXELS)
+            scale = (GLANCE_PIXELS / (image.width * image.height)) ** 0.5
+            heights = np.linalg.norm(boxes[:, 3] - boxes[:, 0], axis=1) * scale
+            if scale >= 1 or not len(boxes) or np.median(heights) >= SMALL_PRINT:
+                return boxes
+        return self._detect(image, CLOSE_PIXELS)
+
     def _detect(self, image: Image.Image, pixels: int) -> NDArray[np.float32]:
         """[N, 4, 2] corners of lines in the image, found in a copy with at most this many pixels."""
         small = shrunk(image, pixels)
-        boxes = self._ocr(_bgr(small)).boxes
+        # Padded to the stride, or RapidOCR would stretch it. The detector also misses a line that fills the height.
+        rows, columns = (max(-side % _STRIDE, 4 * _STRIDE - side) for side in (small.height, small.width))
+        boxes = self._ocr(np.pad(_bgr(small), ((0, rows), (0, columns), (0, 0)), mode="edge")).boxes
         if boxes is None:
             return np.empty((0, 4, 2), np.float32)
         return np.asarray(boxes * np.divide(image.size, small.size), np.float32)
