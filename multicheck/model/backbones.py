@@ -40,10 +40,11 @@ Batch = Inputs | Features
 class Backbones(nn.Module):
     """Frozen, the encoders run in `prepare`, once. Otherwise they run in `forward`, at every step."""
 
-    def __init__(self, recipe: Recipe, assets: Path | None) -> None:
+    def __init__(self, recipe: Recipe, assets: Path | None, *, with_ocr: bool = True) -> None:
         super().__init__()
         self.text = TextEncoder(recipe.text_encoder, recipe.max_tokens, assets and assets / "text")
         self.image = ImageEncoder(recipe.image_encoder, assets and assets / "image")
+        self.with_ocr = with_ocr
         self.frozen = recipe.freeze_encoders
         self.requires_grad_(not self.frozen)
 
@@ -61,7 +62,7 @@ class Backbones(nn.Module):
     def collate(self, items: Sequence[Item]) -> Batch:
         if self.frozen:
             return Features(*map(torch.stack, zip(*cast(Sequence[Features], items), strict=True)))
-        texts, images, has_image = _unpack(cast(Sequence[LoadedPair], items))
+        texts, images, has_image = _unpack(cast(Sequence[LoadedPair], items), self.with_ocr)
         return Inputs(self.text.collate(texts), self.image.collate(images), has_image)
 
     def forward(self, batch: Batch) -> Features:
@@ -75,7 +76,7 @@ class Backbones(nn.Module):
         return _by_pair(self.text(batch.tokens), images, batch.has_image.to(device))
 
     def _encode(self, pairs: Sequence[LoadedPair], cache: Cache | None) -> list[Features]:
-        texts, images, has_image = _unpack(pairs)
+        texts, images, has_image = _unpack(pairs, self.with_ocr)
         text_id, image_id = self._identities if cache else ("", "")
         text = encode_once(lambda batch: self.text(self.text.collate(batch)), texts, cache, text_id)
         image = encode_once(lambda batch: self.image(self.image.collate(batch)), images, cache, image_id)
@@ -87,12 +88,12 @@ class Backbones(nn.Module):
         return f"cls {self.text.max_tokens} {weights_digest(self.text)}", f"pooled {weights_digest(self.image)}"
 
 
-def _unpack(pairs: Sequence[LoadedPair]) -> tuple[list[str], list[bytes], Tensor]:
-    """Every claim and then every document: the texts with their OCR text appended, and the images."""
+def _unpack(pairs: Sequence[LoadedPair], with_ocr: bool) -> tuple[list[str], list[bytes], Tensor]:
+    """Every claim and then every document: the texts, with their OCR text appended, and the images."""
     sides: list[Side] = [pair.claim for pair in pairs] + [pair.document for pair in pairs]
     has_image = torch.tensor([side.image is not None for side in sides]).view(2, -1).T
     images = [side.image for side in sides if side.image is not None]
-    return [f"{side.text} {side.ocr}" for side in sides], images, has_image
+    return [f"{side.text} {side.ocr}" if with_ocr else side.text for side in sides], images, has_image
 
 
 def _by_pair(text: Tensor, image: Tensor, has_image: Tensor) -> Features:

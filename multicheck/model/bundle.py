@@ -9,6 +9,7 @@ from multicheck.cache import digest
 from multicheck.errors import MultiCheckError
 from multicheck.files import staged
 from multicheck.model.architecture import AnyArchitecture
+from multicheck.model.baseline import Baseline
 from multicheck.model.frozen import weights_digest
 from multicheck.model.manifest import MANIFEST, TRAINED_ON, Manifest, read_manifest
 from multicheck.model.paper import Paper
@@ -17,7 +18,7 @@ from multicheck.model.recipe import Recipe
 WEIGHTS = "weights.safetensors"
 CALIBRATION = "calibration.json"
 
-ARCHITECTURES: dict[str, Callable[..., AnyArchitecture]] = {"paper": Paper}
+ARCHITECTURES: dict[str, Callable[..., AnyArchitecture]] = {"paper": Paper, "baseline": Baseline}
 
 
 def build(recipe: Recipe) -> AnyArchitecture:

@@ -39,6 +39,16 @@ def info_nce(claims: Tensor, documents: Tensor, temperature: float) -> Tensor:
     return (F.cross_entropy(similarity, matches) + F.cross_entropy(similarity.T, matches)) / 2
 
 
+def supervised_contrastive(embeddings: Tensor, truths: Tensor, temperature: float) -> Tensor:
+    """Each row must pick out the others of its class (Khosla and others, 2020). A row with none has no loss."""
+    embeddings, truths = gather(embeddings), gather(truths.float())
+    itself = torch.eye(len(truths), dtype=torch.bool, device=truths.device)
+    positive = (truths[:, None] == truths[None]).all(-1) & ~itself  # [B, B]
+    log_odds = (cosines(embeddings, embeddings) / temperature).masked_fill(itself, -1e9).log_softmax(-1)
+    per_row = -log_odds.masked_fill(~positive, 0).sum(-1) / positive.sum(-1).clamp(min=1)
+    return per_row.sum() / positive.any(-1).sum().clamp(min=1)
+
+
 def cosines(left: Tensor, right: Tensor) -> Tensor:
     """[M, h] and [N, h] -> [M, N], in float32: a small temperature would magnify the rounding of bfloat16."""
     with torch.autocast(left.device.type, enabled=False):

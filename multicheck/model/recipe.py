@@ -55,7 +55,13 @@ class PaperRecipe(Recipe):
     architecture: Literal["paper"] = "paper"
 
 
-RECIPE_TYPES: dict[str, type[Recipe]] = {"paper": PaperRecipe}
+class BaselineRecipe(Recipe):
+    architecture: Literal["baseline"] = "baseline"
+    fusion: Literal["linear"] = "linear"
+    attention_heads: PositiveInt = 12
+
+
+RECIPE_TYPES: dict[str, type[Recipe]] = {"paper": PaperRecipe, "baseline": BaselineRecipe}
 
 
 def load_recipe(name: str | Path, changes: Mapping[str, object] | None = None) -> Recipe:
