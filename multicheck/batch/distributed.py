@@ -5,6 +5,7 @@
 Ray Data packs only as fast as the workers judge. The bundle reaches them through the object store.
 """
 
+import logging
 import os
 import pickle
 import tempfile
@@ -45,7 +46,8 @@ def judge_on_cluster(shards: Iterable[Shard], bundle: Resolved) -> Iterator[dict
         settings.pop("MULTICHECK_HOME", None)  # a folder on this machine
 
         context = ray.data.DataContext.get_current()
-        context.enable_progress_bars = context.print_on_execution_start = False
+        context.enable_progress_bars = False  # ours counts rows, and knows of those from an earlier run
+        logging.getLogger("ray.data").setLevel(logging.ERROR)
         judged = (
             ray.data.from_items([{"path": str(path)} for path in paths], override_num_blocks=len(paths))
             .map(
