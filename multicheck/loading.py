@@ -33,14 +33,15 @@ class Loader:
 
     def load_all(self, pairs: Iterable[Pair], *, lenient: bool = False) -> Iterator[LoadedPair | MultiCheckError]:
         """Each pair or its error, in order. An OCR engine that cannot start is no pair's fault, and is raised."""
-        pool = ThreadPoolExecutor(THREADS, thread_name_prefix="gather")
-        started = (pool.submit(gather, pair, self._fetcher, lenient=lenient) for pair in pairs)
+        fetcher, pool = Fetcher(), ThreadPoolExecutor(THREADS, thread_name_prefix="gather")
+        started = (pool.submit(gather, pair, fetcher, lenient=lenient) for pair in pairs)
         try:
             ahead = deque(islice(started, LOOK_AHEAD))
             while ahead:
                 yield self._outcome(ahead.popleft())
                 ahead.extend(islice(started, 1))
         finally:
+            fetcher.close()
             pool.shutdown(wait=False, cancel_futures=True)
 
     def _outcome(self, gathered: Future[Gathered]) -> LoadedPair | MultiCheckError:

@@ -44,7 +44,7 @@ class Fetched(BaseModel):
         if not self.by_class:
             yield "The table has no image URLs, so there is nothing to fetch."
             return
-        yield f"{self.downloaded:,} images downloaded, {self.already_saved:,} already saved, {self.failed:,} dead links."
+        yield f"Images: {self.downloaded:,} downloaded, {self.already_saved:,} already saved, {self.failed:,} dead."
         if not self.failed:
             return
         yield "\n" + f"{'dead links':<26}" + "".join(f"{field:>26}" for field in FIELDS)
@@ -77,7 +77,7 @@ def fetch_images(rows: Iterable[Row]) -> Fetched:
     ]
     fetcher = Fetcher()
     urls = dict.fromkeys(cell.url for cell in cells)
-    missing = [url for url in urls if not fetcher.is_saved(url)]
+    missing = [url for url in track(urls, "Looking for saved images") if not fetcher.is_saved(url)]
     reasons = {url: reason for url, reason in track(_save_all(missing, fetcher), "Fetching", len(missing)) if reason}
 
     dead = [cell for cell in cells if cell.url in reasons]

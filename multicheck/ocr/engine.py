@@ -27,7 +27,20 @@ class Engine(Protocol):
 def read(engine: Engine, image: Image.Image) -> str:
     if min(image.size) < SMALLEST_SIDE:
         return ""
-    return in_reading_order(list(_pieces(engine, image)))
+    return in_reading_order(list(_pieces(engine, _trimmed(image))))
+
+
+def _trimmed(image: Image.Image) -> Image.Image:
+    """Without blank margins, which cost time and make detectors miss a lone line on an empty page."""
+    paper = image.crop((0, 0, 1, 1)).tobytes()
+    box = image.point([abs(level - shade) > 16 for shade in paper for level in range(256)]).getbbox()
+    if box is None:
+        return image
+    left, top, right, bottom = box
+    pad = max(64, (bottom - top) // 2)
+    return image.crop(
+        (max(0, left - pad), max(0, top - pad), min(image.width, right + pad), min(image.height, bottom + pad))
+    )
 
 
 def _pieces(engine: Engine, image: Image.Image) -> Iterator[Piece]:

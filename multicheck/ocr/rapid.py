@@ -30,6 +30,7 @@ class RapidEngine:
                 "Global.use_vertical_padding": False,
                 "Det.limit_type": "min",
                 "Det.limit_side_len": _STRIDE,  # by default, every small photo is enlarged to 736
+                "Det.box_thresh": 0.3,  # thin print scores low, and the recogniser drops what is no text
                 "Rec.rec_batch_num": 1,  # a batch is padded to its longest line
                 "EngineConfig.onnxruntime.intra_op_num_threads": int(threads) if threads.isdecimal() else -1,
             }
@@ -56,7 +57,7 @@ class RapidEngine:
             boxes = self._detect(image, GLANCE_PIXELS)
             scale = (GLANCE_PIXELS / (image.width * image.height)) ** 0.5
             heights = np.linalg.norm(boxes[:, 3] - boxes[:, 0], axis=1) * scale
-            if scale >= 1 or not len(boxes) or np.median(heights) >= SMALL_PRINT:
+            if scale >= 1 or not len(boxes) or heights.min() >= SMALL_PRINT:
                 return boxes
         return self._detect(image, CLOSE_PIXELS)
 
