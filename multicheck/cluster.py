@@ -6,6 +6,7 @@ import site
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -68,7 +69,11 @@ def _on_loopback() -> Iterator[None]:
 
     os.environ.setdefault(ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR, "0")
     reachable = ray_constants.env_bool(ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR, False)
+    # A signal to our whole process group would kill Ray's daemons under a service that is still draining. Only Linux
+    # ends them with us wherever they are; elsewhere Ray's own clean-up needs them in the group.
+    apart = {"process_group": 0} if sys.platform == "linux" else {}
     with (
+        patch.object(services, "ConsolePopen", partial(services.ConsolePopen, **apart)),
         patch.object(ray_constants, "ENABLE_RAY_CLUSTER", reachable),  # Ray read the variable when it was imported
         patch.object(services, "start_api_server", _in_head_home(services.start_api_server)),
     ):

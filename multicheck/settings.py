@@ -1,6 +1,6 @@
 """Typed settings from YAML files and `--set KEY=VALUE`, with errors that name the key and suggest the right one."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar, get_args
 
@@ -14,8 +14,11 @@ Settings = dict[str, object]
 Model = TypeVar("Model", bound=BaseModel)
 
 
-class _Loader(yaml.SafeLoader):
-    """PyYAML lets the second of two equal keys win in silence."""
+class _Loader(yaml.BaseLoader):
+    """Leaves every value as text, for pydantic to convert: to YAML, `1e-4` is a string, `010` is 8 and `no` is false.
+
+    It also refuses a repeated key, where PyYAML lets the second win in silence.
+    """
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False):  # type: ignore[no-untyped-def]
         seen = set()
@@ -47,16 +50,16 @@ def read_settings(path: Path) -> Settings:
 
 
 def parse_assignments(assignments: Iterable[str]) -> Settings:
-    """`KEY=VALUE` strings as settings. Values stay text for pydantic to convert, but for lists and null."""
+    """`KEY=VALUE` strings as settings. Values stay text, or lists of it, for pydantic to convert."""
     settings: Settings = {}
     for assignment in assignments:
         key, equals, value = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise MultiCheckError(f"--set takes KEY=VALUE, not {assignment!r}.")
-        if value.startswith("["):
+        if value.startswith("[") or key.endswith("languages"):
             settings[key] = [item.strip(" '\"") for item in value.strip("[]").split(",")]
         else:
-            settings[key] = None if value == "null" else value
+            settings[key] = value
     return settings
 
 
@@ -90,8 +93,13 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
 
 def _keys_beside(model: type[BaseModel], location: tuple[int | str, ...]) -> list[str]:
     for step in location[:-1]:
-        annotation = model.model_fields[step].annotation if step in model.model_fields else None
-        for candidate in (annotation, *get_args(annotation)):
-            if isinstance(candidate, type) and issubclass(candidate, BaseModel):
-                model = candidate
+        if step in model.model_fields:
+            model = next(_sections(model.model_fields[str(step)].annotation), model)
     return list(model.model_fields)
+
+
+def _sections(annotation: object) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _sections(argument)

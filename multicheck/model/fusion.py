@@ -53,7 +53,7 @@ class Fusion(nn.Module):
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
         h = recipe.latent_size
-        self.relate = _relation(recipe.fusion)(2 * h)
+        self.relate = find_relation(recipe.fusion)(2 * h)
         width = self.relate.eval()(torch.zeros(1, 2 * h), torch.zeros(1, 2 * h)).shape[-1]
         self.network = nn.Sequential(nn.Linear(width, h), nn.GELU(), nn.Dropout(recipe.dropout))
 
@@ -75,7 +75,7 @@ class ContrastiveHead(nn.Module):
         return self.weight * info_nce(self.project(claim), self.project(document), self.temperature)
 
 
-def _relation(name: str) -> type[Relation]:
+def find_relation(name: str) -> type[Relation]:
     if name in RELATIONS:
         return RELATIONS[name]
     if ":" not in name:

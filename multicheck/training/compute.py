@@ -75,11 +75,11 @@ class Compute:
         )
 
 
-def plan(cluster: Cluster, workers: int, trials: int) -> Compute:
+def plan(cluster: Cluster, workers: int, trials: int, cpus_wanted: int = WORKER_CPUS) -> Compute:
     """Raises if no such cluster could ever run a trial, since Ray would wait for one for ever."""
     with_gpus = [node for node in cluster.nodes if node.get("GPU")]
     if not with_gpus:
-        return _on_cpus(cluster, workers, trials)
+        return _on_cpus(cluster, workers, trials, cpus_wanted)
     a100s = [node for node in with_gpus if node.get("accelerator_type:A100")]
     on_a100s = sum(node["GPU"] for node in a100s) >= workers
     nodes = a100s if on_a100s else with_gpus
@@ -90,7 +90,7 @@ def plan(cluster: Cluster, workers: int, trials: int) -> Compute:
     return Compute(workers, cpus, min(trials, gpus // workers), gpu=True, accelerator="A100" if on_a100s else None)
 
 
-def _on_cpus(cluster: Cluster, workers: int, trials: int) -> Compute:
+def _on_cpus(cluster: Cluster, workers: int, trials: int, cpus_wanted: int) -> Compute:
     sizes = [int(node.get("CPU", 0)) for node in cluster.nodes]
     if not any(sizes):
         raise MultiCheckError("The cluster has no CPUs to train on.")
@@ -100,6 +100,6 @@ def _on_cpus(cluster: Cluster, workers: int, trials: int) -> Compute:
     def slots(cpus: int) -> int:
         return sum(size // cpus for size in sizes) // workers
 
-    wanted = max(1, min(trials, slots(WORKER_CPUS)))
+    wanted = max(1, min(trials, slots(cpus_wanted)))
     cpus = max(cpus for cpus in range(1, max(sizes) + 1) if slots(cpus) >= wanted)
     return Compute(workers, cpus, min(trials, slots(cpus)))

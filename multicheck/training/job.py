@@ -22,7 +22,7 @@ from multicheck.errors import MultiCheckError
 from multicheck.home import home
 from multicheck.model.recipe import Recipe
 from multicheck.registry import mlflow_client
-from multicheck.training.compute import Cluster, Compute, plan
+from multicheck.training.compute import WORKER_CPUS, Cluster, Compute, plan
 from multicheck.training.dataset import Dataset, load_dataset
 from multicheck.training.revisions import pin
 from multicheck.training.storage import Stored, storage
@@ -62,10 +62,12 @@ class Job:
 
 
 @contextmanager
-def open_job(recipes: Mapping[str, Recipe], splits: Splits, workers: int, parent: str | None = None) -> Iterator[Job]:
+def open_job(
+    recipes: Mapping[str, Recipe], splits: Splits, workers: int, parent: str | None = None, cpus: int = WORKER_CPUS
+) -> Iterator[Job]:
     """Load the data for the named recipes, and share it. Checkpoints outlive the block only if it fails."""
     cluster = Cluster.connected()
-    compute, root = plan(cluster, workers, len(recipes)), storage(shared=cluster.several_machines)
+    compute, root = plan(cluster, workers, len(recipes), cpus), storage(shared=cluster.several_machines)
     pinned = {name: pin(recipe) for name, recipe in recipes.items()}
     if min(len(splits.train), *(recipe.batch_size for recipe in recipes.values())) < workers:
         raise MultiCheckError(f"{workers} workers need a batch_size, and training rows, of at least {workers}.")

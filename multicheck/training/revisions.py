@@ -1,6 +1,7 @@
 """Which weights a recipe's model names stand for today. Asking also finds a misspelt name before any work is spent."""
 
 import hashlib
+import inspect
 from functools import cache
 from pathlib import Path
 
@@ -10,15 +11,26 @@ from multicheck.cache import digest
 from multicheck.errors import MultiCheckError, suggest
 from multicheck.model.recipe import Recipe
 
-_PRETRAINED = ("text_encoder", "image_encoder", "reader")
+
+def pretrained_names(recipe: Recipe) -> dict[str, str]:
+    return {key: name for key, name in recipe if key in ("text_encoder", "image_encoder", "reader")}
 
 
 def pin(recipe: Recipe) -> tuple[Recipe, str]:
     """The recipe as workers need it, whatever their folder and environment, and a key for all it will compute."""
-    names = {key: _absolute(value) for key, value in recipe if key in _PRETRAINED}
+    names = {key: _absolute(name) for key, name in pretrained_names(recipe).items()}
     pinned = recipe.changed({**names, "ocr": recipe.ocr.overridden().model_dump()})
     revisions = (_revision(name, timm=key == "image_encoder") for key, name in names.items())
-    return pinned, digest(pinned.model_dump_json(), *revisions)
+    return pinned, digest(pinned.model_dump_json(), *revisions, _fusion_source(recipe.fusion))
+
+
+def _fusion_source(fusion: str) -> bytes:
+    """A user's own fusion changes as they work on it, under the same name."""
+    if ":" not in fusion:
+        return b""
+    from multicheck.model.fusion import find_relation  # loads transformers, which the driver has no other use for
+
+    return Path(inspect.getfile(find_relation(fusion))).read_bytes()
 
 
 def _absolute(name: str) -> str:
