@@ -45,14 +45,13 @@ def extract(source: Download) -> Article:
 
 
 def _page(source: Download) -> Article:
-    markup: str | bytes = source.data
-    if source.charset:
-        with suppress(LookupError, UnicodeError):  # servers name wrong and unknown character sets
-            markup = source.data.decode(source.charset)
-    tree = trafilatura.load_html(markup)
+    tree = trafilatura.load_html(source.data)
     if tree is None:
         raise MultiCheckError("This is neither a web page nor a PDF. Give plain text as the document.")
     image_url = _first_url([link for query in _LEAD_IMAGE for link in tree.xpath(query)], source.url or "")
+    # Finding no article, trafilatura settles for any text, such as a menu or "You need to enable JavaScript".
+    for furniture in tree.xpath("//noscript | //nav | //footer[not(ancestor::article)]"):
+        furniture.drop_tree()
     text = trafilatura.extract(tree, include_comments=False)
     if not text:
         raise MultiCheckError(

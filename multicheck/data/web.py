@@ -32,11 +32,10 @@ _tls_context = cache(httpx.create_ssl_context)  # certifi's roots: Python on mac
 
 @dataclass(frozen=True, slots=True)
 class Download:
-    """A body, with the URL that gave it after redirects and the character set that the server named."""
+    """A body, with the URL that gave it after redirects."""
 
     data: bytes
     url: str | None = None
-    charset: str | None = None
 
 
 class BusyError(DeadLinkError):
@@ -100,7 +99,7 @@ async def _download(url: str, max_bytes: int) -> Download:
             session.get(url, max_redirects=limits.FETCH_REDIRECTS + 1) as response,
         ):
             _check_status(response)
-            return Download(await _body(response, max_bytes), str(response.url), response.charset)
+            return Download(await _body(response, max_bytes), str(response.url))
     except (aiohttp.ClientError, OSError, ValueError) as error:
         if guard.refused:
             raise RefusedAddressError(

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 from rapidocr import RapidOCR
+from rapidocr.ch_ppocr_det import TextDetOutput
 
 from multicheck.ocr.engine import CLOSE_PIXELS, OcrUnavailableError, is_page, shrunk
 from multicheck.ocr.layout import Piece
@@ -48,7 +50,7 @@ class RapidEngine:
         if not len(boxes):
             return []
         lines = self._ocr.recognize_txt(self._ocr.crop_text_regions(_bgr(image), boxes))
-        found = zip(lines.txts, boxes, lines.scores, strict=True)
+        found = zip(lines.txts or (), boxes, lines.scores, strict=True)
         return [Piece.at(text, box) for text, box, score in found if score >= LOWEST_SCORE]
 
     def _boxes(self, image: Image.Image) -> NDArray[np.float32]:
@@ -66,7 +68,8 @@ class RapidEngine:
         small = shrunk(image, pixels)
         # Padded to the stride, or RapidOCR would stretch it. The detector also misses a line that fills the height.
         rows, columns = (max(-side % _STRIDE, 4 * _STRIDE - side) for side in (small.height, small.width))
-        boxes = self._ocr(np.pad(_bgr(small), ((0, rows), (0, columns), (0, 0)), mode="edge")).boxes
+        padded = np.pad(_bgr(small), ((0, rows), (0, columns), (0, 0)), mode="edge")
+        boxes = cast(TextDetOutput, self._ocr(padded)).boxes
         if boxes is None:
             return np.empty((0, 4, 2), np.float32)
         return np.asarray(boxes * np.divide(image.size, small.size), np.float32)

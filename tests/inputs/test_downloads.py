@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 import threading
 import time
 
@@ -6,6 +8,7 @@ from typer.testing import CliRunner
 
 from multicheck.cli import app
 from multicheck.data.downloads import fetch_images
+from multicheck.data.fetch import Fetcher
 from multicheck.data.hosts import CONNECTIONS_PER_HOST
 from multicheck.data.tables import Row
 from multicheck.loading import Loader
@@ -77,3 +80,26 @@ def test_a_host_that_asks_for_an_hour_is_left_alone(site):
     urls = [site.serve(f"/{number}", status=429, headers={"Retry-After": 3600}) for number in range(20)]
     assert fetch_images(rows(*urls)).failed == 20
     assert len(site.asked) <= CONNECTIONS_PER_HOST
+
+
+def test_a_killed_fetch_resumes_where_it_stopped(site, tmp_path):
+    reached, killed = threading.Event(), threading.Event()
+
+    def stall(request):
+        reached.set()
+        killed.wait(60)
+        request.answer(200, IMAGE)
+
+    # The last request starts only when one before it has been saved.
+    urls = [site.serve(f"/{number}", IMAGE) for number in range(12)] + [site.route("/last", stall)]
+    table = tmp_path / "table.csv"
+    table.write_text("claim,document,claim_image\n" + "".join(f"c,d,{url}\n" for url in urls))
+    with subprocess.Popen([sys.executable, "-m", "multicheck", "data", "fetch", table]) as process:
+        reached.wait(60)
+        process.kill()
+    killed.set()
+
+    resumed = fetch_images(rows(*urls))
+    assert resumed.already_saved >= len(urls) - CONNECTIONS_PER_HOST
+    assert resumed.already_saved + resumed.downloaded == len(urls)
+    assert {Fetcher().get(url) for url in urls} == {IMAGE}

@@ -126,13 +126,14 @@ def test_a_pdfs_wrapped_lines_become_sentences():
 @pytest.mark.parametrize(
     ("source", "words"),
     [
-        (b"<html><body><div id='app'></div><script>start()</script></body></html>", "no text"),
+        (b"<html><body><noscript>Enable JavaScript.</noscript><script>go()</script></body></html>", "no text"),
+        (b"<html><body><nav><a href='/'>Home</a></nav><footer>Cookies</footer></body></html>", "no text"),
         (pdf(), "no text"),
         (pdf("text")[:200], "damaged"),
         (IMAGE, "document's image"),
         (b"", "neither"),
     ],
-    ids=["scripted page", "blank PDF", "truncated PDF", "image", "empty file"],
+    ids=["scripted page", "only a menu", "blank PDF", "truncated PDF", "image", "empty file"],
 )
 def test_a_source_with_no_text_is_an_error(source, words):
     with pytest.raises(MultiCheckError, match=f"^source: .*{words}"):
