@@ -12,10 +12,12 @@ from filelock import FileLock
 
 from multicheck import environment
 from multicheck.cache import digest
+from multicheck.console import say
 from multicheck.errors import MultiCheckError
 from multicheck.files import staged
 from multicheck.home import home
-from multicheck.model.manifest import read_manifest
+from multicheck.model.manifest import FORMAT_VERSION, read_manifest
+from multicheck.model.recipe import load_recipe
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 MODEL_NAME = "multicheck"
 CHAMPION = "champion"
 DOWNLOADS_KEPT = 8
+DEFAULTS_KEPT = 2  # a service of the last version may still be running
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ def resolve(model: str | Path | None) -> Resolved:
     """`model` is a bundle folder, an MLflow URI or `default`. None is the champion if there is one, else `default`."""
     if model is None:
         return champion() or resolve("default")
+    if model == "default":
+        return Resolved(_ready_made(), "default")
     if isinstance(model, str) and model.startswith(("models:/", "runs:/")):
         return _from_mlflow(model)
     folder = Path(model).expanduser().resolve()
@@ -89,6 +94,24 @@ def run_artifact(run: str, path: str) -> Path:
         if not any(item.path == path for item in client.list_artifacts(run_id, path.rpartition("/")[0] or None)):
             raise MultiCheckError(f"The MLflow run {run_id} has no {path}.")
         return _download(f"{location}/{path}")
+
+
+def _ready_made() -> Path:
+    """The untrained `default` recipe as a bundle, built by whoever needs it first. It then loads with no network."""
+    recipe = load_recipe("default")
+    folder = home("cache", "default") / digest(str(FORMAT_VERSION), recipe.model_dump_json())[:16]
+    if folder.is_dir():  # it appears whole or not at all
+        return folder
+    with FileLock(home() / "default.lock"):
+        if not folder.is_dir():
+            environment.configure()
+            say("Setting up the default model. This happens once, and downloads about 430 MB.")
+            from multicheck.model.bundle import build_seeded, save_bundle
+
+            save_bundle(build_seeded(recipe), folder)
+            for stale in sorted(folder.parent.iterdir(), key=lambda path: -path.stat().st_mtime)[DEFAULTS_KEPT:]:
+                shutil.rmtree(stale)
+    return folder
 
 
 def _embedded_store() -> Path:

@@ -6,6 +6,7 @@ from itertools import islice, tee
 from pathlib import Path
 from typing import Self
 
+from multicheck.cache import Cache
 from multicheck.errors import MultiCheckError
 from multicheck.loading import Loader
 from multicheck.model.architecture import INFERENCE_BATCH
@@ -23,11 +24,13 @@ class Verifier:
     >>> [verdict] = verifier.verify([Pair(claim="The bridge is closed.", document="Police shut the bridge at noon.")])
     """
 
-    def __init__(self, bundle: Resolved) -> None:
+    def __init__(self, bundle: Resolved, cache: Cache | None = None) -> None:
+        """With a cache, models that share frozen encoders run them once on rows that they are all scored on."""
         manifest = read_manifest(bundle.folder)
         self.name = bundle.name
         self.recipe = manifest.recipe
         self.fingerprint = manifest.fingerprint
+        self._cache = cache
         self._model = load_bundle(bundle.folder).to(best_device())
 
     @classmethod
@@ -56,7 +59,7 @@ class Verifier:
 
     def judge(self, pairs: Sequence[LoadedPair]) -> list[Verdict]:
         """The model alone, for pairs with nothing left to fetch or read."""
-        items = self._model.prepare(pairs)
+        items = self._model.prepare(pairs, self._cache)
         verdicts = self._model.verdicts(pairs, items, self._model.logits(items))
         return [verdict.model_copy(update={"model": self.name}) for verdict in verdicts]
 

@@ -48,6 +48,9 @@ class Architecture(nn.Module, ABC, Generic[Item, Batch]):
     def prepare(self, pairs: Sequence[LoadedPair], cache: Cache | None = None) -> Sequence[Item]:
         """All that training cannot change, done once, ahead of the loop. Only training passes a cache."""
 
+    def adapt(self, items: Sequence[Item], truths: Tensor) -> None:
+        """Take from the training rows, ahead of the loop, what needs no gradient."""
+
     @abstractmethod
     def collate(self, items: Sequence[Item]) -> Batch:
         """Tensors on the CPU. This may run in a loader process, so it must not touch the weights."""
@@ -64,9 +67,9 @@ class Architecture(nn.Module, ABC, Generic[Item, Batch]):
         batches = [self(self.collate(items[start : start + INFERENCE_BATCH])).logits for start in starts]
         return torch.cat(batches).float().cpu() if batches else torch.zeros(0, len(Label))
 
-    def calibrate(self, items: Sequence[Item], logits: Tensor, truths: Tensor) -> None:
+    def calibrate(self, items: Sequence[Item], truths: Tensor) -> None:
         """Fit the calibration to the validation rows."""
-        self.calibration = fit_calibration(logits, truths, self.recipe.error_rate)
+        self.calibration = fit_calibration(self.logits(items), truths, self.recipe.error_rate)
 
     def verdict(self, pair: LoadedPair, item: Item, logits: Tensor) -> Verdict:
         """The verdict for one row of logits. An architecture that has reasons to give adds them."""

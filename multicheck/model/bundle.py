@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import safetensors.torch
+import torch
 
 from multicheck.cache import digest
 from multicheck.errors import MultiCheckError
 from multicheck.files import staged
 from multicheck.model.architecture import AnyArchitecture
 from multicheck.model.baseline import Baseline
+from multicheck.model.default import Default
 from multicheck.model.frozen import weights_digest
 from multicheck.model.manifest import MANIFEST, TRAINED_ON, Manifest, read_manifest
 from multicheck.model.paper import Paper
@@ -18,12 +20,19 @@ from multicheck.model.recipe import Recipe
 WEIGHTS = "weights.safetensors"
 CALIBRATION = "calibration.json"
 
-ARCHITECTURES: dict[str, Callable[..., AnyArchitecture]] = {"paper": Paper, "baseline": Baseline}
+ARCHITECTURES: dict[str, Callable[..., AnyArchitecture]] = {"default": Default, "paper": Paper, "baseline": Baseline}
 
 
 def build(recipe: Recipe) -> AnyArchitecture:
     """The untrained model of a recipe, on pretrained encoders."""
     return ARCHITECTURES[recipe.architecture](recipe)
+
+
+def build_seeded(recipe: Recipe) -> AnyArchitecture:
+    """The same weights every time, and the caller's random numbers left as they were."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(recipe.seed)
+        return build(recipe)
 
 
 def save_bundle(model: AnyArchitecture, folder: Path, trained_on: Iterable[str] = ()) -> None:

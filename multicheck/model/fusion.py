@@ -71,8 +71,8 @@ class ContrastiveHead(nn.Module):
         self.project = nn.Sequential(nn.Linear(2 * h, h), nn.ReLU(), nn.Linear(h, h))
         self.weight, self.temperature = recipe.contrastive_weight, recipe.temperature
 
-    def forward(self, claim: Tensor, document: Tensor) -> Tensor:
-        return self.weight * info_nce(self.project(claim), self.project(document), self.temperature)
+    def forward(self, claim: Tensor, document: Tensor, keys: Tensor | None = None) -> Tensor:
+        return self.weight * info_nce(self.project(claim), self.project(document), self.temperature, keys)
 
 
 def find_relation(name: str) -> type[Relation]:

@@ -32,10 +32,18 @@ def classification_loss(logits: Tensor, truths: Tensor, weights: Tensor) -> Tens
     return gather(weights * negative_log_likelihood(logits, truths)).mean()
 
 
-def info_nce(claims: Tensor, documents: Tensor, temperature: float) -> Tensor:
-    """Each claim must pick out its document among those of the batch, and each document its claim."""
+def info_nce(claims: Tensor, documents: Tensor, temperature: float, keys: Tensor | None = None) -> Tensor:
+    """Each claim must pick out its document among those of the batch, and each document its claim.
+
+    Rows that agree in a column of `keys` ([B, any]) are not one another's negatives.
+    """
     similarity = cosines(gather(claims), gather(documents)) / temperature  # [B, B]
+    if not len(similarity):
+        return similarity.sum()
     matches = torch.arange(len(similarity), device=similarity.device)
+    if keys is not None:
+        keys = gather(keys)
+        similarity = similarity.masked_fill((keys[:, None] == keys).any(-1).fill_diagonal_(False), -torch.inf)
     return (F.cross_entropy(similarity, matches) + F.cross_entropy(similarity.T, matches)) / 2
 
 

@@ -61,7 +61,21 @@ class BaselineRecipe(Recipe):
     attention_heads: PositiveInt = 12
 
 
-RECIPE_TYPES: dict[str, type[Recipe]] = {"paper": PaperRecipe, "baseline": BaselineRecipe}
+class DefaultRecipe(Recipe):
+    """docs/default-model.md describes each setting."""
+
+    architecture: Literal["default"] = "default"
+    reader: str
+    selector: str
+    image_threshold: Annotated[float, Field(ge=-1, le=1)]  # the cosine from which images are alike; training refits it
+    passages: PositiveInt = 3
+    ocr_passages: NonNegativeInt = 1
+    ocr_gate: bool = True
+    swapped_share: NonNegativeFloat = 1.0  # added rows, for each row of the table
+    noisy_ocr_share: Annotated[float, Field(ge=0, le=1)] = 0.1
+
+
+RECIPE_TYPES: dict[str, type[Recipe]] = {"default": DefaultRecipe, "paper": PaperRecipe, "baseline": BaselineRecipe}
 
 
 def load_recipe(name: str | Path, changes: Mapping[str, object] | None = None) -> Recipe:

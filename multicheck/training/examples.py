@@ -1,16 +1,14 @@
 """Loaded pairs in one file, which every worker maps into memory and none has to fetch or read with OCR again."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Generic, TypeVar, overload
 
 import pyarrow as pa
 
 from multicheck.cache import digest
+from multicheck.lazy import Lazy
 from multicheck.schema import Example, Label, LoadedPair, Side, Stance, Truth
-
-T = TypeVar("T")
 
 _SIDE = pa.struct([("text", pa.large_string()), ("image", pa.large_binary()), ("ocr", pa.large_string())])
 _SCHEMA = pa.schema(
@@ -23,25 +21,6 @@ _SCHEMA = pa.schema(
     ]
 )
 _TRUTHS = {truth.value: truth for truth in (*Stance, *Label)}
-
-
-class Lazy(Sequence[T], Generic[T]):
-    """A sequence that makes each element when asked, because all the images of Factify 2 do not fit in memory."""
-
-    def __init__(self, make: Callable[[int], T], positions: range) -> None:
-        self._make, self._positions = make, positions
-
-    def __len__(self) -> int:
-        return len(self._positions)
-
-    @overload
-    def __getitem__(self, index: int) -> T: ...
-    @overload
-    def __getitem__(self, index: slice) -> "Lazy[T]": ...
-    def __getitem__(self, index: int | slice) -> "T | Lazy[T]":
-        if isinstance(index, slice):
-            return Lazy(self._make, self._positions[index])
-        return self._make(self._positions[index])
 
 
 def pairs_of(examples: Sequence[Example]) -> Sequence[LoadedPair]:

@@ -58,6 +58,7 @@ class Loop:
         train = model.augment(train)
         self.items = model.prepare(pairs_of(train), cache)
         self.truths = truth_mask([example.truth for example in train])
+        model.adapt(self.items, self.truths)
         self.weights = balanced_weights(self.truths) if recipe.class_weights else torch.ones(len(train))
         self.val = val[self.place.rank :: self.place.workers]
         self.val_items = model.prepare(pairs_of(self.val), cache)
@@ -163,9 +164,8 @@ def calibrate(model: AnyArchitecture, val: Sequence[Example]) -> list[Verdict]:
     """Fit the model's calibration in float32, as it will serve, and return its verdicts on those rows."""
     pairs = pairs_of(val)
     items = model.prepare(pairs, feature_cache())
-    logits = model.logits(items)
-    model.calibrate(items, logits, truth_mask([example.truth for example in val]))
-    return model.verdicts(pairs, items, logits)
+    model.calibrate(items, truth_mask([example.truth for example in val]))
+    return model.verdicts(pairs, items, model.logits(items))
 
 
 def _data_parallel(model: nn.Module, device: torch.device) -> nn.Module:

@@ -13,7 +13,7 @@ from multicheck.model.recipe import Recipe
 
 
 def pretrained_names(recipe: Recipe) -> dict[str, str]:
-    return {key: name for key, name in recipe if key in ("text_encoder", "image_encoder", "reader")}
+    return {key: name for key, name in recipe if key in ("text_encoder", "image_encoder", "reader", "selector")}
 
 
 def pin(recipe: Recipe) -> tuple[Recipe, str]:

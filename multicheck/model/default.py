@@ -1,0 +1,184 @@
+"""The default model: the paper's fusion and contrastive head, on top of a reader. docs/default-model.md explains it."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from multicheck.cache import Cache
+from multicheck.lazy import Lazy
+from multicheck.model import backbones
+from multicheck.model.architecture import INFERENCE_BATCH, Architecture, Output
+from multicheck.model.augmentation import augment
+from multicheck.model.debunks import Doubt
+from multicheck.model.encoders import Tokens
+from multicheck.model.fusion import ContrastiveHead, Fusion, Projection
+from multicheck.model.head import Head, Passages, prior
+from multicheck.model.reader import Reader, Selector
+from multicheck.model.reasons import passages_used, reasons_for_review
+from multicheck.model.recipe import DefaultRecipe
+from multicheck.model.selection import Evidence, select
+from multicheck.ocr.quality import legible
+from multicheck.schema import Example, Label, LoadedPair, Side, Verdict
+
+_SELECTED_AT_ONCE = 256  # pairs
+_IMAGE_ROWS = 1024  # are enough to place one threshold
+
+
+class Item(NamedTuple):
+    evidence: Evidence
+    readings: list[Tensor] | None  # one for each passage, unless the reader still learns
+    sides: backbones.Item
+
+
+class Batch(NamedTuple):
+    passages: Passages
+    readings: Tensor | Tokens  # of the passages that are present, in order
+    sides: backbones.Batch
+    keys: Tensor  # [B, 2], equal where rows have the same claim, or the same passages
+
+
+class Default(Architecture[Item, Batch]):
+    recipe: DefaultRecipe
+
+    def __init__(self, recipe: DefaultRecipe, assets: Path | None = None) -> None:
+        super().__init__(recipe)
+        self.selector = Selector(recipe.selector, assets and assets / "selector")
+        self.reader = Reader(recipe.reader, assets and assets / "reader").requires_grad_(not recipe.freeze_encoders)
+        self.backbones = backbones.Backbones(recipe, assets)
+        self.project = Projection(self.backbones.text.width, self.backbones.image.width, recipe.latent_size)
+        self.fuse = Fusion(recipe)
+        self.contrast = ContrastiveHead(recipe) if recipe.contrastive_weight else None
+        self.head = Head(self.reader.width, recipe.latent_size, recipe.image_threshold)
+
+    def save_assets(self, folder: Path) -> None:
+        self.selector.save_assets(folder / "selector")
+        self.reader.save_assets(folder / "reader")
+        self.backbones.save_assets(folder)
+
+    def augment(self, examples: Sequence[Example]) -> Sequence[Example]:
+        return augment(examples, self.recipe)
+
+    def prepare(self, pairs: Sequence[LoadedPair], cache: Cache | None = None) -> Sequence[Item]:
+        chunks = (pairs[start : start + _SELECTED_AT_ONCE] for start in range(0, len(pairs), _SELECTED_AT_ONCE))
+        evidence = [found for chunk in chunks for found in select(chunk, self.selector, self.recipe, cache)]
+        readings: list[list[Tensor] | None] = [None] * len(pairs)
+        if self.recipe.freeze_encoders:
+            read = iter(self.reader.read(_questions(evidence), cache))
+            readings = [list(islice(read, len(found.passages))) for found in evidence]
+        rows = range(len(pairs))
+        sides = self.backbones.prepare(Lazy(lambda row: self._narrowed(pairs[row], evidence[row]), rows), cache)
+        return Lazy(lambda row: Item(evidence[row], readings[row], sides[row]), rows)
+
+    def collate(self, items: Sequence[Item]) -> Batch:
+        evidence = [item.evidence for item in items]
+        table = torch.zeros(len(items), max(1, *(len(found.passages) for found in evidence)), len(Passages._fields))
+        for row, found in enumerate(evidence):
+            words = len(found.claim.split())
+            rows = [[1, p.similarity, p.overlap, p.rivals, words, p.doubt is Doubt.DENIED] for p in found.passages]
+            table[row, : len(rows)] = torch.tensor(rows).view(-1, table.shape[-1])
+        present, similarity, overlap, rivals, claim_words, denied = table.unbind(-1)
+        stored = [reading for item in items for reading in item.readings or ()]
+        texts = [(found.claim, found.passages[0].text if found.passages else "") for found in evidence]
+        return Batch(
+            Passages(present.bool(), similarity, overlap, rivals, claim_words, denied.bool()),
+            torch.stack(stored) if stored else self.reader.collate(_questions(evidence)),
+            self.backbones.collate([item.sides for item in items]),
+            torch.tensor([[zlib.crc32(text.encode()) for text in pair] for pair in texts]),
+        )
+
+    def forward(self, batch: Batch, truths: Tensor | None = None) -> Output:
+        readings, passages = self._read(batch)
+        features = self.backbones(batch.sides)
+        # Encoders differ in scale by orders of magnitude, and one learning rate must suit them all.
+        text, image = (F.layer_norm(part, part.shape[-1:]) for part in (features.text, features.image))
+        claim, document = self.project(backbones.Features(text, image, features.has_image))  # [B, 2h] each
+        fused = self.fuse(claim, document)
+        with torch.autocast(fused.device.type, enabled=False):
+            fused = F.layer_norm(fused.float(), fused.shape[-1:])
+            logits = self.head(readings, passages, fused, _likeness(features), features.has_image.all(dim=1))
+        if truths is None:
+            return Output(logits, logits.new_zeros(()))
+        loss = self.head.penalty()
+        if self.contrast is not None:
+            matched = ~truths[:, 2:4].any(dim=1)  # an Insufficient document may be about something else altogether
+            loss = loss + self.contrast(claim[matched], document[matched], batch.keys.to(matched.device)[matched])
+        return Output(logits, loss)
+
+    @torch.no_grad()
+    def adapt(self, items: Sequence[Item], truths: Tensor) -> None:
+        """Each image encoder has its own scale of cosines, so the threshold is placed where the fewest rows are wrong."""
+        self.head.rows.fill_(len(items))
+        alike, unlike = truths[:, [0, 2]].any(dim=1), truths[:, [1, 3]].any(dim=1)
+        rows = (alike != unlike).nonzero()[:_IMAGE_ROWS, 0]
+        if min(int(alike[rows].sum()), int(unlike[rows].sum())) < 5:
+            return
+        self.eval()
+        sides = (
+            self.backbones.collate([items[row].sides for row in part.tolist()]) for part in rows.split(INFERENCE_BATCH)
+        )
+        likeness, order = torch.cat([_likeness(self.backbones(part)) for part in sides]).cpu().sort()
+        gain = torch.where(alike[rows][order], -1, 1).cumsum(0)[:-1]  # of a cut after each row
+        self.head.image_threshold.fill_(((likeness[:-1] + likeness[1:]) / 2)[gain == gain.max()].median())
+
+    def calibrate(self, items: Sequence[Item], truths: Tensor) -> None:
+        """A correction that gets fewer validation rows right than the prior does is dropped."""
+        learnt = {name: value.clone() for name, value in self.head.state_dict().items()}
+        logits = self.logits(items)
+        blind = ~logits.softmax(-1)[:, [0, 2]].any(dim=1, keepdim=True)  # rows without both images
+        truths = truths | (blind & truths[:, [1, 0, 3, 2, 4]])
+        self.head.forget()
+        if _right(logits, truths) >= _right(self.logits(items), truths):
+            self.head.load_state_dict(learnt)
+        super().calibrate(items, truths)
+
+    @torch.no_grad()
+    def verdict(self, pair: LoadedPair, item: Item, logits: Tensor) -> Verdict:
+        verdict = super().verdict(pair, item, logits)
+        batch = self.collate([item])
+        stances = torch.minimum(*prior(*self._read(batch)))[0, : len(item.evidence.passages)].cpu()  # [K, 2]
+        features = self.backbones(batch.sides)
+        reasons = reasons_for_review(pair, item.evidence, stances, verdict.label)
+        if verdict.label is Label.REFUTE and not self.calibration.rows:
+            reasons.append("Until this model is calibrated on your own data, its refutations are often wrong.")
+        additions = {
+            "passages": passages_used(pair, item.evidence, stances, verdict.label),
+            "image_similarity": float(_likeness(features)) if features.has_image.all() else None,
+            "needs_review": verdict.needs_review or bool(reasons),
+            "warnings": [*verdict.warnings, *reasons],
+        }
+        return verdict.model_copy(update=additions)
+
+    def _read(self, batch: Batch) -> tuple[Tensor, Passages]:
+        """[B, K, 3 + width], zero where there is no passage, and the passages, on the model's device."""
+        device = self.head.rows.device
+        passages = Passages(*(tensor.to(device) for tensor in batch.passages))
+        read = batch.readings.to(device) if isinstance(batch.readings, Tensor) else self.reader(batch.readings)
+        padded = read.new_zeros(*passages.present.shape, read.shape[-1])
+        return padded.index_put((passages.present,), read), passages
+
+    def _narrowed(self, pair: LoadedPair, evidence: Evidence) -> LoadedPair:
+        """The pair as the fusion sees it: the passages stand for the document."""
+        printed = (
+            pair.claim.ocr if pair.claim.text.strip() and (legible(pair.claim.ocr) or not self.recipe.ocr_gate) else ""
+        )
+        document = Side(" ".join(passage.text for passage in evidence.passages), pair.document.image)
+        return replace(pair, claim=Side(evidence.claim, pair.claim.image, printed), document=document)
+
+
+def _questions(evidence: Sequence[Evidence]) -> list[tuple[str, str]]:
+    return [(passage.text, found.claim) for found in evidence for passage in found.passages]
+
+
+def _likeness(features: backbones.Features) -> Tensor:
+    return F.cosine_similarity(*features.image.float().unbind(dim=1)).clamp(-1, 1)
+
+
+def _right(logits: Tensor, truths: Tensor) -> int:
+    return int(truths.gather(1, logits.argmax(dim=1, keepdim=True)).sum())

@@ -1,0 +1,105 @@
+"""From readings to the five labels: a prior that needs no training, and a correction to it that starts at zero.
+
+Every stance logit here is the log-odds of Support or of Refute, in that order, against Insufficient.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+IMPOSSIBLE = -1e4
+
+# The prior's constants. Pairs are for Support and for Refute.
+SOFTENING = 0.6  # NLI models are overconfident
+GATE = (0.22, 0.25)  # the relevance below which a passage is about something else
+GATE_PER_RIVAL = (0.015, 0.045)  # added for each factor of e in the number of passages to choose from
+GATE_SLOPE = 25.0
+OVERLAP_WEIGHT = 0.25
+PLAIN_CLAIM_WORDS = 12
+LONG_CLAIM = (1.5, -3.0)  # one sentence seldom entails all of a long claim, and often seems to contradict a part
+IMAGE_SLOPE = 40.0
+
+# How far a unit of weight moves a logit. With one learning rate and one penalty for all weights, the few scores learn
+# quickly, and the reader's wide state and the fusion only as far as many rows agree.
+SCORE_GAIN = 3.0
+STATE_GAIN = 0.1
+FUSION_GAIN = 0.3
+PENALTY = 3.0
+
+
+class Passages(NamedTuple):
+    """What selection measured for up to K passages of each pair: [B, K] each."""
+
+    present: Tensor
+    similarity: Tensor
+    overlap: Tensor
+    rivals: Tensor
+    claim_words: Tensor
+    denied: Tensor
+
+
+def prior(readings: Tensor, passages: Passages) -> tuple[Tensor, Tensor]:
+    """What the reader says of each passage, and whether the passage is related enough to say it: [B, K, 2] each."""
+    says = SOFTENING * (readings[..., [0, 2]] - readings[..., 1:2])
+    length = (passages.claim_words / PLAIN_CLAIM_WORDS).clamp(1, 3).log()[..., None]
+    relevance = (passages.similarity + OVERLAP_WEIGHT * passages.overlap)[..., None]
+    gate = says.new_tensor(GATE) + says.new_tensor(GATE_PER_RIVAL) * passages.rivals.clamp(min=1).log()[..., None]
+    return says + length * says.new_tensor(LONG_CLAIM), GATE_SLOPE * (relevance - gate)
+
+
+class Head(nn.Module):
+    image_threshold: Tensor
+    rows: Tensor
+
+    def __init__(self, state_width: int, fused_width: int, image_threshold: float) -> None:
+        super().__init__()
+        self.register_buffer("image_threshold", torch.tensor(image_threshold))
+        self.register_buffer("rows", torch.tensor(1.0))  # how many it trains on
+        self.by_passage = nn.Linear(7 + state_width, 4, bias=False)
+        self.by_pair = nn.Linear(9 + state_width + fused_width, 2, bias=False)
+        self.by_image = nn.Linear(2, 1, bias=False)
+        self.forget()
+
+    def forget(self) -> None:
+        """Be the prior."""
+        for weight in self.parameters():
+            nn.init.zeros_(weight)
+
+    def penalty(self) -> Tensor:
+        """Holds the correction near zero, and less so the more rows there are to learn from."""
+        return PENALTY * torch.stack([weight.square().sum() for weight in self.parameters()]).sum() / self.rows
+
+    def forward(self, readings: Tensor, passages: Passages, fused: Tensor, likeness: Tensor, both: Tensor) -> Tensor:
+        """[B, K, 3 + state width], passages, [B, h], the images' cosine [B], whether there are two [B] -> [B, 5]."""
+        stance = self._stance(readings, passages, fused)
+        margin = likeness - self.image_threshold
+        correction = self.by_image(SCORE_GAIN * torch.stack([10 * margin, torch.ones_like(margin)], dim=-1))[:, 0]
+        alike = torch.where(both, IMAGE_SLOPE * margin + correction, IMPOSSIBLE)
+        same, other = F.logsigmoid(alike), F.logsigmoid(-alike)
+        support, refute = stance.unbind(-1)
+        return torch.stack([support + same, support + other, same, other, refute], dim=-1)
+
+    def _stance(self, readings: Tensor, passages: Passages, fused: Tensor) -> Tensor:
+        says, related = prior(readings, passages)
+        absent = ~passages.present[..., None]
+        state = STATE_GAIN * F.layer_norm(readings[..., 3:], readings[..., 3:].shape[-1:])
+        similarity, overlap = 4 * (passages.similarity[..., None] - 0.4), 2 * (passages.overlap[..., None] - 0.3)
+        ones = torch.ones_like(similarity)
+        scores = torch.cat([says / 3, (related / 5).tanh(), similarity, overlap, ones], dim=-1)  # [B, K, 7]
+
+        more_said, more_related = self.by_passage(torch.cat([SCORE_GAIN * scores, state], dim=-1)).chunk(2, dim=-1)
+        each = torch.minimum(says + more_said, related + more_related).masked_fill(absent, IMPOSSIBLE)  # [B, K, 2]
+        strongest = each.amax(dim=1)
+
+        attention = (similarity.masked_fill(absent, IMPOSSIBLE)).softmax(dim=1)
+        most_said = (says / 3).masked_fill(absent, -3).amax(dim=1)
+        pooled = [SCORE_GAIN * most_said, SCORE_GAIN * (attention * scores).sum(1), (attention * state).sum(1)]
+        stance = strongest + self.by_pair(torch.cat([*pooled, FUSION_GAIN * fused], dim=-1))
+
+        # Rules that no table can train away: a passage that is denied refutes, and no passage says nothing.
+        support = torch.minimum(says, related)[..., 0].masked_fill(~passages.present, IMPOSSIBLE)
+        denied = passages.denied.gather(1, support.argmax(dim=1, keepdim=True)) & (stance[:, :1] > stance[:, 1:])
+        stance = torch.where(denied & (stance[:, :1] > 0), stance.flip(-1), stance)
+        return torch.where(passages.present.any(dim=1, keepdim=True), stance, -4.0)
