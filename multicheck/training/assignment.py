@@ -37,5 +37,6 @@ class Assignment:
 class Outcome:
     history: list[Epoch]
     stopped: bool
+    resumed_after: int | None  # the epoch of the checkpoint that the last try started from
     verdicts: dict[str, list[Verdict]]  # by part
     untrained: dict[str, list[Verdict]]

@@ -55,7 +55,8 @@ class Job:
     @property
     def variables(self) -> dict[str, str]:
         """For workers, since a cluster that we join has an environment of its own."""
-        variables = {name: os.environ[name] for name in ("MULTICHECK_HOME", "PYTHONPATH") if name in os.environ}
+        paths = ("MULTICHECK_HOME", "PYTHONPATH") if len(self.cluster.nodes) == 1 else ()  # of the driver's disk
+        variables = {name: os.environ[name] for name in paths if name in os.environ}
         if self.cluster.on_loopback:
             variables["GLOO_SOCKET_IFNAME"] = os.environ.get("GLOO_SOCKET_IFNAME", LOOPBACK_INTERFACE)
         return variables | {"OMP_NUM_THREADS": str(self.compute.threads)}

@@ -47,13 +47,19 @@ def record_end(run: Run, recipe: Recipe, dataset: Dataset, results: Path) -> Non
                 metrics |= _scores(f"untrained/{name}", part, outcome.untrained[name])
         run.upload(Path(scratch), "predictions")
 
-    model = Model(artifact_path=BUNDLE, run_id=run.id)
-    mlflow.pyfunc.add_to_model(model, loader_module="multicheck.pyfunc")
-    model.save(str(results / BUNDLE / "MLmodel"))
+    make_pyfunc(results / BUNDLE, run.id)
     run.upload(results / BUNDLE, BUNDLE)
     stopped = "asha" if outcome.stopped else "patience" if last < recipe.epochs else "no"
-    run.log(metrics=metrics, tags={STOPPED_EARLY: stopped})
+    resumed = {} if outcome.resumed_after is None else {"resumed_after_epoch": outcome.resumed_after}
+    run.log(metrics=metrics, tags={STOPPED_EARLY: stopped, **resumed})
     run.close("FINISHED")
+
+
+def make_pyfunc(bundle: Path, run_id: str) -> None:
+    """Add the one file that lets `mlflow.pyfunc.load_model` open a bundle."""
+    model = Model(artifact_path=BUNDLE, run_id=run_id)
+    mlflow.pyfunc.add_to_model(model, loader_module="multicheck.pyfunc")
+    model.save(str(bundle / "MLmodel"))
 
 
 def _scores(prefix: str, part: Part, verdicts: list[Verdict]) -> dict[str, float]:

@@ -47,6 +47,7 @@ def _train(assignment: Assignment, data: Path) -> None:
     if checkpoint := ray.train.get_checkpoint():
         with checkpoint.as_directory() as folder:
             loop.restore(Path(folder))
+    resumed_after = loop.history[-1].number if loop.history else None
     stopped = _run_epochs(loop, assignment)
     kept = ray.train.get_all_reported_checkpoints()
     if loop.place.rank > 0:
@@ -65,7 +66,7 @@ def _train(assignment: Assignment, data: Path) -> None:
         }
     with tempfile.TemporaryDirectory() as scratch:
         save_bundle(model, Path(scratch, BUNDLE), (pair_key(example.pair) for example in train))
-        outcome = Outcome(history=loop.history, stopped=stopped, verdicts=verdicts, untrained=untrained)
+        outcome = Outcome(loop.history, stopped, resumed_after, verdicts, untrained)
         Path(scratch, OUTCOME).write_bytes(TypeAdapter(Outcome).dump_json(outcome))
         assignment.results.upload(Path(scratch))
 
