@@ -32,11 +32,7 @@ from multicheck.serving.problems import ModelFailedError, UnavailableError
 from multicheck.serving.settings import Settings
 
 PAGE = Path(__file__).parent / "page"
-_PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'",
-    "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-cache",
-}
+_PAGE_HEADERS = {"Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'"}
 
 
 def create_app(pipeline: Pipeline, settings: Settings, room: Room, recorder: Recorder) -> FastAPI:

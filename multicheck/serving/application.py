@@ -6,13 +6,12 @@ import ray
 from fastapi import FastAPI
 from ray import serve
 from ray.serve.config import AutoscalingConfig, BackpressureConfig
-from ray.serve.context import _get_global_client
 from ray.serve.handle import DeploymentHandle
 
 from multicheck import registry
 from multicheck.model.manifest import read_manifest
 from multicheck.ocr import OcrSettings
-from multicheck.serving import keeper
+from multicheck.serving import keeper, rollout
 from multicheck.serving.api import create_app
 from multicheck.serving.guard import Room
 from multicheck.serving.pipeline import Pipeline
@@ -43,7 +42,7 @@ class Ingress:
     def __init__(self, model: DeploymentHandle[Any], ocr: DeploymentHandle[Any], settings: Settings) -> None:
         listen_on_node_address()
         # Checked here because a config can name any host, and a builder is not told which.
-        settings.check_host(_get_global_client().http_config.host or "")
+        settings.check_host(rollout.http_host())
         self._room = Room(settings.max_pending)
         recorder = keeper.Recorder()
         self._app = create_app(Pipeline(model, ocr, settings, recorder), settings, self._room, recorder)
@@ -81,6 +80,7 @@ def launch(settings: Launch) -> serve.Application:
             name=name,
             autoscaling_config=scaling,
             max_surge_percent=100,  # a replica stops only once its successor is ready
+            max_constructor_retry_count=2,  # of a new version; a replica that dies later is retried without end
             health_check_period_s=2,
             graceful_shutdown_wait_loop_s=0.5,
             graceful_shutdown_timeout_s=settings.batch_deadline_s,

@@ -23,6 +23,7 @@ BATCH_WINDOW = 8  # pairs of one batch that are worked on at once
 _BATCH = "/v1/verify/batch"
 _WORK = ("/v1/verify", _BATCH, "/v1/ocr", "/v1/source")
 _BYTES_PER_SLOT = 10_000_000
+_HEADERS = {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY"}
 _PORT = re.compile(r":\d+$")
 
 
@@ -70,7 +71,7 @@ class Guard:
 
         async def reply(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message)["X-Content-Type-Options"] = "nosniff"
+                MutableHeaders(scope=message).update(_HEADERS)
                 if path in _WORK:
                     self._recorder.add(Sample("requests", (path, str(message["status"]))))
             await send(message)

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import ray
-from ray.actor import ActorHandle
 
 from multicheck.errors import MultiCheckError
 from multicheck.registry import Resolved
@@ -51,7 +50,8 @@ class _Keeper:
         return self._metrics.render()
 
 
-def _keeper() -> "ActorHandle[Any]":
+def _keeper() -> Any:
+    """The actor's handle. It starts on first use."""
     actor = ray.remote(_Keeper).options(
         name="keeper",
         namespace="multicheck",
@@ -61,8 +61,7 @@ def _keeper() -> "ActorHandle[Any]":
         num_cpus=0,
         resources={"node:__internal_head__": 0.001},  # the autoscaler removes other nodes
     )
-    handle: ActorHandle[Any] = actor.remote()
-    return handle
+    return actor.remote()
 
 
 def publish(bundle: Resolved) -> str:
@@ -79,7 +78,8 @@ def publish(bundle: Resolved) -> str:
 
 def unpack(release: str, folder: Path) -> Resolved:
     """Write a release out as a bundle."""
-    found: _Release | None = ray.get(_keeper().find.remote(release))
+    answer: ray.ObjectRef[_Release | None] = _keeper().find.remote(release)
+    found = ray.get(answer)
     if found is None:
         raise MultiCheckError("The cluster no longer holds this model. Send it again with `multicheck deploy`.")
     for name, chunk in found.chunks:

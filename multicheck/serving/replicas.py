@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import ray
 from ray import serve
@@ -25,6 +26,9 @@ from multicheck.ocr import Ocr, OcrSettings, OcrUnavailableError
 from multicheck.schema import LoadedPair, Side, Verdict
 from multicheck.serving import keeper
 from multicheck.serving.messages import ModelCard
+
+if TYPE_CHECKING:
+    from multicheck.verifier import Verifier
 
 RELEASE_VARIABLE = "MULTICHECK_RELEASE"  # set on the model deployment alone, so that changing it restarts nothing else
 MODEL_BATCH = 8
@@ -50,7 +54,7 @@ def listen_on_node_address() -> None:
     the address that they dial, which on a private cluster is loopback.
     """
     address = build_address(ray.util.get_node_ip_address(), 0)
-    replica.add_port_to_grpc_server = lambda server, _: add_port_to_grpc_server(server, address)  # type: ignore[assignment]
+    replica.add_port_to_grpc_server = lambda server, _: add_port_to_grpc_server(server, address)
 
 
 def _use_threads(threads: int) -> None:
@@ -85,15 +89,17 @@ class ModelReplica:
 
     @serve.batch(max_batch_size=MODEL_BATCH, batch_wait_timeout_s=0)  # whatever arrived during the last batch
     async def judge(self, pairs: list[LoadedPair]) -> list[tuple[Verdict | Failure, ModelCard]]:
-        return [(outcome, self._card) for outcome in await asyncio.to_thread(self._judge, pairs)]
+        return [(outcome, self._card) for outcome in await asyncio.to_thread(outcomes, self._verifier, pairs)]
 
-    def _judge(self, pairs: list[LoadedPair]) -> list[Verdict | Failure]:
-        try:
-            return list(self._verifier.judge(pairs))
-        except Exception as error:  # noqa: BLE001 (strangers share the batch: find whose pair it was)
-            if len(pairs) == 1:
-                return [_failure(error)]
-            return [outcome for pair in pairs for outcome in self._judge([pair])]
+
+def outcomes(verifier: "Verifier", pairs: list[LoadedPair]) -> list[Verdict | Failure]:
+    """Strangers share a batch, so if it fails, each pair is judged again by itself."""
+    try:
+        return list(verifier.judge(pairs))
+    except Exception as error:  # noqa: BLE001 (torch and tokenizers raise anything)
+        if len(pairs) == 1:
+            return [_failure(error)]
+    return [outcome for pair in pairs for outcome in outcomes(verifier, [pair])]
 
 
 class OcrReplica:

@@ -6,8 +6,10 @@ while the others keep running. Its public client needs the dashboard, which an e
 
 import re
 import time
+from collections.abc import Iterator
 
 from ray import serve
+from ray.serve._private.client import ServeControllerClient
 from ray.serve.context import _get_global_client
 from ray.serve.schema import (
     ApplicationDetails,
@@ -39,23 +41,27 @@ def application() -> ApplicationDetails | None:
     return state.applications.get(APPLICATION) if state else None
 
 
+def http_host() -> str:
+    """The address that Serve's proxies listen on."""
+    return _client().http_config.host or ""
+
+
 def start(config: ServeApplicationSchema) -> None:
     """Return once the application answers."""
     _submit(config)
     _wait()
-    _get_global_client().wait_for_proxies_serving()
+    _client().wait_for_proxies_serving()
 
 
 def replace_model(bundle: Resolved) -> None:
     """Roll a model out. On any failure, the one that was serving stays."""
-    running = application()
-    if running is None or running.deployed_app_config is None or "Model" not in running.deployments:
-        raise MultiCheckError(f"No Serve config on this cluster has started an application named {APPLICATION!r}.")
+    _settled()
+    release = keeper.publish(bundle)
+    running, previous = _settled()  # again, because copying a bundle takes a while
     before = running.deployments["Model"].deployment_config.model_dump(exclude_unset=True)["ray_actor_options"]
     variables = before.get("runtime_env", {}).get("env_vars", {})
-    release = keeper.publish(bundle)
     environment = {**before.get("runtime_env", {}), "env_vars": {**variables, RELEASE_VARIABLE: release}}
-    config = running.deployed_app_config.model_dump(exclude_unset=True)
+    config = previous.model_dump(exclude_unset=True)
     overrides = {deployment["name"]: deployment for deployment in config.get("deployments", [])}
     options = {**before, "runtime_env": environment}
     overrides["Model"] = {**overrides.get("Model", {}), "name": "Model", "ray_actor_options": options}
@@ -63,7 +69,7 @@ def replace_model(bundle: Resolved) -> None:
         _submit(ServeApplicationSchema(**{**config, "deployments": list(overrides.values())}))
         _wait(replacing=running.deployments["Model"].target_version)
     except (MultiCheckError, KeyboardInterrupt):
-        _submit(running.deployed_app_config)
+        _submit(previous)
         keeper.forget(release)
         raise
     if RELEASE_VARIABLE in variables:  # a config's own release stays, since submitting that config again restores it
@@ -81,6 +87,12 @@ def stop() -> None:
     serve.delete(APPLICATION)
 
 
+def _client() -> ServeControllerClient:
+    client = _get_global_client()
+    assert client is not None  # it raises instead
+    return client
+
+
 def _submit(config: ServeApplicationSchema) -> None:
     """Serve deletes every configured application that a submission leaves out, so the others go along."""
     state = details()
@@ -91,15 +103,30 @@ def _submit(config: ServeApplicationSchema) -> None:
         if name != APPLICATION and other.deployed_app_config and other.status != ApplicationStatus.DELETING
     ]
     everything = ServeDeploySchema(applications=[*others, config], target_capacity=state.target_capacity)
-    _get_global_client().deploy_apps(everything)
+    _client().deploy_apps(everything)
+
+
+def _settled() -> tuple[ApplicationDetails, ServeApplicationSchema]:
+    """The application and its config, once any other deploy has ended."""
+    for current in _watch():
+        if current is not None and current.status == ApplicationStatus.DEPLOYING:
+            continue
+        if current and current.deployed_app_config and "Model" in current.deployments:
+            return current, current.deployed_app_config
+        raise MultiCheckError(f"No Serve config on this cluster has started an application named {APPLICATION!r}.")
+    raise MultiCheckError("An earlier deploy has not ended. See `serve status`.")
+
+
+def _watch() -> Iterator[ApplicationDetails | None]:
+    deadline = time.monotonic() + PATIENCE_S
+    while time.monotonic() < deadline:
+        yield application()
+        time.sleep(0.25)
 
 
 def _wait(replacing: str | None = None) -> None:
     """Until the application runs, with no replica left of the model deployment's version `replacing`."""
-    deadline = time.monotonic() + PATIENCE_S
-    while time.monotonic() < deadline:
-        time.sleep(0.25)
-        current = application()
+    for current in _watch():
         if current is None:
             raise MultiCheckError("The service stopped.")
         model = current.deployments.get("Model")

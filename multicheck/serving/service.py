@@ -3,9 +3,9 @@
 import logging
 import os
 import socket
-import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager
+from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from multicheck import registry
@@ -28,7 +28,7 @@ def running(model: str | None, host: str = "127.0.0.1", port: int = 8000, *, ver
         _free(host, port)  # before the wait for Ray
     bundle = registry.resolve(model)
     ocr = read_manifest(bundle.folder).recipe.ocr.overridden()
-    with ray_cluster(verbose=verbose), ExitStack() as stack:
+    with _connected(verbose=verbose), ExitStack() as stack:
         import ray
         from ray.serve.schema import ServeApplicationSchema
 
@@ -38,7 +38,7 @@ def running(model: str | None, host: str = "127.0.0.1", port: int = 8000, *, ver
             raise MultiCheckError(
                 "The service already runs on this cluster. Change its model with `multicheck deploy`."
             )
-        url = stack.enter_context(_proxy(host, port, verbose=verbose))
+        url = stack.enter_context(_proxy(host, port))
         stack.callback(keeper.dismiss)
         stack.callback(rollout.stop)
         arguments = {**settings.model_dump(), "release": keeper.publish(bundle), "ocr": ocr.model_dump()}
@@ -61,22 +61,20 @@ def deploy(model: str | None, port: int | None = None, *, verbose: bool = False)
         if address.startswith("127."):  # or Ray would look for this machine's address on the network
             os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     bundle = registry.resolve(model)
-    with ray_cluster(verbose=verbose):
+    with _connected(verbose=verbose):
         from multicheck.serving import rollout
 
-        _quieten(verbose=verbose)
         rollout.replace_model(bundle)
     return bundle.name
 
 
 @contextmanager
-def _proxy(host: str, port: int, *, verbose: bool) -> Iterator[str]:
+def _proxy(host: str, port: int) -> Iterator[str]:
     """Serve's HTTP proxy. Where the cluster has one already, it keeps its address, and outlives us."""
     from ray import serve
 
     from multicheck.serving import rollout
 
-    _quieten(verbose=verbose)
     state = rollout.details()
     if state and state.http_options:
         yield _url(state.http_options.host, state.http_options.port)
@@ -88,13 +86,18 @@ def _proxy(host: str, port: int, *, verbose: bool) -> Iterator[str]:
     finally:
         state = rollout.details()
         if state and not state.applications:
-            with redirect_stdout(None):  # where Ray reports, from a thread, that the controller has died
-                serve.shutdown()
-                time.sleep(0.5)
+            serve.shutdown()
 
 
-def _quieten(*, verbose: bool) -> None:
-    logging.getLogger("ray.serve").disabled = not verbose
+@contextmanager
+def _connected(*, verbose: bool) -> Iterator[None]:
+    """Serve logs every step, and Ray prints the death of any actor, even one that was asked to stop."""
+    with ExitStack() as stack:
+        if not verbose:
+            stack.enter_context(patch.object(logging.getLogger("ray.serve"), "disabled", True))
+            stack.enter_context(patch("ray._private.worker.print_to_stdstream", lambda *_, **__: None))
+        with ray_cluster(verbose=verbose):
+            yield
 
 
 def _url(host: str, port: int) -> str:

@@ -47,6 +47,8 @@ class Settings(BaseModel):
             for name, value in os.environ.items()
             if name.startswith(PREFIX) and value
         }
+        if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+            given.setdefault("threads", threads)
         try:
             return cls.model_validate(given)
         except ValidationError as error:

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from multicheck import Pair, Verifier, limits
+from tests import image_cases
 from tests.serving.inputs import ARTICLE, PAIR, card, encoded, upload, web_page
 from tests.serving.services import metric
 
@@ -46,6 +47,28 @@ def test_an_image_is_the_same_as_an_upload_as_base64_and_as_a_data_uri(client):
     assert uploaded["document_ocr"] == "Ferry cancelled"
     for form in (encoded(image), f"data:image/png;base64,{encoded(image)}"):
         assert client.post("/v1/verify", json=PAIR | {"document_image": form}).json() == uploaded
+
+
+@pytest.mark.parametrize("name", image_cases.cases())
+def test_an_image_in_any_format_is_judged_like_its_plain_twin(client, name):
+    case = image_cases.cases()[name]
+    twin = client.post("/v1/verify", data=PAIR, files={"claim_image": case.twin}).json()
+    variant = client.post("/v1/verify", data=PAIR, files={"claim_image": (case.file_name, case.variant)}).json()
+    assert variant["claim_ocr"] == case.text
+    assert variant["probabilities"] == pytest.approx(twin["probabilities"], abs=0.01)
+
+
+def test_images_of_any_shape_are_judged(client):
+    for case in image_cases.shapes().values():
+        verdict = client.post("/v1/verify", data=PAIR, files={"claim_image": (case.file_name, case.variant)}).json()
+        assert verdict.get("claim_ocr") == case.text, case.file_name
+
+
+def test_a_file_that_is_no_image_is_refused_with_the_reason(client):
+    for data, reason in image_cases.refused().values():
+        response = client.post("/v1/verify", data=PAIR, files={"document_image": ("photo.jpg", data)})
+        assert_problem(response, 413 if reason == "limit" else 422, "document_image")
+        assert reason in response.json()["error"]
 
 
 def test_ocr_runs_for_null_or_a_blank_box_and_given_text_is_used_even_if_empty(client):

@@ -12,8 +12,9 @@ import pytest
 import yaml
 
 from multicheck.cluster import ray_cluster
+from multicheck.model.bundle import WEIGHTS
 from tests.serving.inputs import PAIR
-from tests.serving.services import KEY, multicheck, replicas, serving
+from tests.serving.services import KEY, eventually, multicheck, replicas, serving
 
 pytestmark = pytest.mark.cluster
 
@@ -67,6 +68,7 @@ def test_the_config_starts_a_service_that_takes_a_deploy(cluster, ray_serve, tin
     def served():
         return httpx.post(f"http://127.0.0.1:{port}/v1/verify", json=PAIR, timeout=60).json()["model"]
 
+    eventually(lambda: httpx.get(f"http://127.0.0.1:{port}/healthz", timeout=60).is_success)
     assert served() == "tiny"
     ingress = replicas(psutil.Process().children(recursive=True), "Ingress")
     assert multicheck("deploy", shutil.copytree(tiny_bundle, tmp_path / "next"), RAY_ADDRESS=cluster).returncode == 0
@@ -87,7 +89,7 @@ def test_the_config_will_not_start_on_another_address_without_a_key(ray_serve, t
 
 def test_serve_says_in_a_line_that_a_model_does_not_load(cluster, tiny_bundle, tmp_path):
     broken = shutil.copytree(tiny_bundle, tmp_path / "broken")
-    (broken / "weights.safetensors").write_bytes(b"not weights")
+    (broken / WEIGHTS).write_bytes(b"not weights")
     result = multicheck("serve", "--model", broken, "--port", 0, RAY_ADDRESS=cluster)
     assert (result.returncode, result.stdout) == (1, "")
     assert result.stderr.splitlines()[1].startswith("Error: The model did not load: The bundle at broken is damaged")

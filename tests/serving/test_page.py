@@ -175,6 +175,7 @@ def test_an_error_names_the_input_at_fault(page):
     expect(page.locator("#claim_ocr")).to_be_visible()
     page.get_by_role("button", name="Check the claim").click()
     expect(page.get_by_role("alert")).to_contain_text("The claim's image: ")
+    expect(page.get_by_label("Remove the claim's image")).to_be_focused()
 
 
 def test_a_second_source_replaces_the_first_and_keeps_what_was_typed(page):

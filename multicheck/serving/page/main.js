@@ -54,7 +54,8 @@ async function run(job) {
 function showProblem(problem) {
   for (const control of form.querySelectorAll("[aria-invalid]")) control.removeAttribute("aria-invalid");
   byId("error").textContent = problem ? inPlainWords(problem.message) : "";
-  const control = problem?.field && byId(problem.field);
+  let control = problem?.field && byId(problem.field);
+  if (control?.hidden) control = control.closest(".card").querySelector(".remove"); // an image is in its place
   if (problem) byId("error").scrollIntoView({ block: "nearest" });
   if (control) {
     control.setAttribute("aria-invalid", "true");
