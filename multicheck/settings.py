@@ -5,13 +5,15 @@ from pathlib import Path
 from typing import TypeVar, get_args
 
 import yaml
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, BeforeValidator, ValidationError
 from pydantic_core import ErrorDetails
 
 from multicheck.errors import MultiCheckError, suggest
 
 Settings = dict[str, object]
 Model = TypeVar("Model", bound=BaseModel)
+
+AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 
 class _Loader(yaml.BaseLoader):
@@ -32,8 +34,8 @@ class _Loader(yaml.BaseLoader):
 def locate(name: str | Path, built_in: Path, kind: str) -> Path:
     """The file that `name` means: one of those shipped in the folder `built_in`, or the user's own."""
     shipped = {path.stem: path for path in built_in.glob("*.yaml")}
-    if str(name) in shipped:
-        return shipped[str(name)]
+    if str(name).lower() in shipped:
+        return shipped[str(name).lower()]
     if Path(name).is_file():
         return Path(name)
     raise MultiCheckError(f"{str(name)!r} is neither a file nor a built-in {kind}. {suggest(str(name), shipped)}")

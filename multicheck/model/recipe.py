@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegative
 
 from multicheck.errors import MultiCheckError, suggest
 from multicheck.ocr import OcrSettings
-from multicheck.settings import Settings, locate, merge, read_settings, validate
+from multicheck.settings import AnyCase, Settings, locate, merge, read_settings, validate
 
 BUILT_IN = Path(__file__).parent / "recipes"
 
@@ -44,7 +44,7 @@ class Recipe(BaseModel):
     class_weights: bool = False
     error_rate: Annotated[float, Field(gt=0, lt=1)] = 0.1  # among the verdicts that are not flagged for review
     seed: NonNegativeInt = 42
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    precision: Annotated[Literal["auto", "float32", "bfloat16"], AnyCase] = "auto"
     loader_workers: NonNegativeInt = 4  # for each GPU
 
     def changed(self, changes: Mapping[str, object]) -> Self:
@@ -71,7 +71,7 @@ class DefaultRecipe(Recipe):
     passages: PositiveInt = 3
     ocr_passages: NonNegativeInt = 1
     ocr_gate: bool = True
-    swapped_share: NonNegativeFloat = 1.0  # added rows, for each row of the table
+    swapped_share: NonNegativeFloat = 0.5  # added rows, for each row of the table
     noisy_ocr_share: Annotated[float, Field(ge=0, le=1)] = 0.1
 
 

@@ -1,11 +1,12 @@
 """Which engine reads images, and in which languages. Recipes import this, so it imports no engine."""
 
 import os
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from multicheck.errors import MultiCheckError
+from multicheck.settings import AnyCase
 
 
 class OcrSettings(BaseModel):
@@ -13,13 +14,13 @@ class OcrSettings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    engine: Literal["rapidocr", "easyocr"] = "rapidocr"
-    languages: tuple[str, ...] = Field(default=("en",), min_length=1)
+    engine: Annotated[Literal["rapidocr", "easyocr"], AnyCase] = "rapidocr"
+    languages: tuple[Annotated[str, AnyCase], ...] = Field(default=("en",), min_length=1)
 
     def overridden(self) -> Self:
         """These settings, after `MULTICHECK_OCR_ENGINE` and the comma-separated `MULTICHECK_OCR_LANGUAGES`."""
-        engine = os.environ.get("MULTICHECK_OCR_ENGINE", "").strip().lower()
-        languages = os.environ.get("MULTICHECK_OCR_LANGUAGES", "").replace(",", " ").lower().split()
+        engine = os.environ.get("MULTICHECK_OCR_ENGINE", "").strip()
+        languages = os.environ.get("MULTICHECK_OCR_LANGUAGES", "").replace(",", " ").split()
         try:
             return self.model_validate({"engine": engine or self.engine, "languages": languages or self.languages})
         except ValidationError as error:

@@ -97,7 +97,7 @@ def _fit(assignment: Assignment) -> None:
 
         return worker.work(assignment)
 
-    result = TorchTrainer(
+    trainer = TorchTrainer(
         work,
         scaling_config=assignment.compute.scaling(),
         run_config=ray.train.RunConfig(
@@ -109,9 +109,13 @@ def _fit(assignment: Assignment) -> None:
             callbacks=[TuneReportCallback()],
             worker_runtime_env={"env_vars": assignment.variables},
         ),
-    ).fit()
-    if result.return_value:
-        raise result.return_value
+    )
+    try:
+        failure = trainer.fit().return_value
+    except ray.train.TrainingFailedError as error:
+        failure = error
+    if failure:  # not raised, because Tune would print its traceback
+        ray.get(assignment.mailbox.fail.remote(assignment.key, str(failure)))
 
 
 @dataclass
@@ -160,18 +164,21 @@ class _Recorder(tune.Callback):
     def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **info: object) -> None:
         ours = self.trials[trial.config["key"]]
         run, assignment = self.runs[ours.key], self.assignments[ours.key]
+        if failure := ray.get(assignment.mailbox.failure.remote(ours.key)):
+            self._failed(ours, failure)
+            return
         with assignment.results.local() as results:
             record_end(run, ours.recipe, ours.dataset, results)
         assignment.folder.delete()
         self._ended(ours, f"validation F1 {run.metrics[WATCHED]:.3f}")
 
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: object) -> None:
-        ours, error = self.trials[trial.config["key"]], trial.get_pickled_error()
-        cause = getattr(error, "cause", error)
-        message = str(cause) if isinstance(cause, MultiCheckError) else f"Training failed. {trial.get_error()}"
-        self.runs[ours.key].log(tags={ERROR: message[-4000:]})
-        self.runs[ours.key].close("FAILED")
-        self._ended(ours, f"failed: {message.strip().splitlines()[-1]}")
+        self._failed(self.trials[trial.config["key"]], "The process that drove the trial died.")
+
+    def _failed(self, trial: Trial, message: str) -> None:
+        self.runs[trial.key].log(tags={ERROR: message[-4000:]})
+        self.runs[trial.key].close("FAILED")
+        self._ended(trial, f"failed: {message.strip().splitlines()[-1]}")
 
     def _ended(self, trial: Trial, news: str) -> None:
         self.progress.remove_task(self.bars.pop(trial.key))

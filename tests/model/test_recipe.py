@@ -17,7 +17,7 @@ def test_only_the_paper_reads_images_with_easyocr(name):
 
 def test_a_file_changes_its_base_and_set_changes_the_file(tmp_path):
     path = write(tmp_path, "base: paper-small\nlearning_rate: 3e-4\nepochs: 2\nocr: {languages: [en, hi]}\n")
-    recipe = load_recipe(path, parse_assignments(["epochs=7", "ocr.engine=easyocr", "freeze_encoders = yes"]))
+    recipe = load_recipe(path, parse_assignments(["epochs=7", "ocr.engine=EasyOCR", "freeze_encoders = yes"]))
     assert (recipe.name, recipe.learning_rate, recipe.epochs, recipe.freeze_encoders) == ("mine", 3e-4, 7, True)
     assert (recipe.ocr.engine, recipe.ocr.languages) == ("easyocr", ("en", "hi"))
     assert recipe.image_encoder == "resnet18.a1_in1k"
