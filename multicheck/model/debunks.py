@@ -1,71 +1,41 @@
 """Telling a passage that asserts a claim from one that only repeats it.
 
 A debunk quotes the claim that it denies, and an NLI model takes the quotation for support. So two things are asked of
-each passage: how it frames what it says, and whether the text around it denies something. The less a passage commits
-itself, the weaker and the more distant the denial that counts.
+such a passage: how it frames what it says, and whether the text around it denies something. The less a passage commits
+itself, the weaker and the more distant the denial that counts. Denials are found twice over: by their words, and by
+asking the reader, which knows wordings that no list has.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
+import torch
+
+from multicheck.cache import Cache
+from multicheck.model import cues
 from multicheck.model.passages import readable, stems
+from multicheck.model.reader import Reader, Selector
 
 NEAR = 2  # passages on either side
+REMARK_WORDS = 11  # content words
+FAR_SUSPECTS = 8
+MIN_RESEMBLANCE = 0.27  # to the denials below; it lets through one news sentence in forty
+MIN_ODDS = 1.5  # of entailment against contradiction, summed over the hypotheses
 
-
-def _any_of(words: str) -> re.Pattern[str]:
-    """Whole words from a list that commas separate. A star stands for any ending."""
-    choices = (" ".join(word.split()).replace("*", r"\w*") for word in words.split(","))
-    return re.compile(rf"\b(?:{'|'.join(choices)})\b", re.IGNORECASE)
-
-
-_HEARSAY = _any_of(
-    """claim*, alleg*, purport*, supposed*, ostensibl*, rumou?r*, gossip*, hearsay, viral, circulat*, meme*, tweet*,
-    retweet*, caption*, forwarded, posts, (?:a|the|one|this) post(?! office), posted, blog*, tabloid*, social media,
-    facebook, twitter, whatsapp, instagram, tiktok, telegram, youtube, reddit, internet, online, netizens, users,
-    influencer*, chain (?:e-?mail|letter|message), (?:go|going|goes|went) a?round, (?:doing|making|made|did) the rounds,
-    widely (?:shared|believed|reported|repeated), (?:have|'ve) (?:heard|read|seen|been told), legend, word (?:is|has it),
-    story goes, (?:some|many|people|they|others) (?:people )?(?:say|think|believe|are saying), said to, insist*, assert*,
-    contend*, speculat*, (?:the|this) (?:idea|notion|belief|story|tale|suggestion|theory) that, whether, fact.?check*,
-    would have (?:you|us) believe, conspirac*"""
+_HYPOTHESES = ("The claim is false.", "What was said is wrong.")
+_DENIALS = re.split(
+    r"(?<=\.)\s+",
+    """That is false. This claim is not true. The story is a hoax. That never happened. He was lying.
+    They made the whole thing up. There is no evidence for this. We could not confirm it. The facts show the opposite.
+    The records contradict that statement. Officials denied the report. The rumour has been debunked.
+    She later withdrew her statement. The picture is fake. The video shows something different. That is nonsense.
+    That account turned out to be wrong. Do not believe it. It does not hold up. It was only a joke.
+    Fact-checkers found nothing to support it. The data tell a different story. Experts dispute this.
+    The truth is quite different. The allegation is unfounded. That is not the case.""",
 )
-_REPORTED = _any_of(
-    """says?, said, saying, tells?, told, telling, writes?, wrote, reads?, report*, according to, announc*, state[sd],
-    stating, statement, declar*, argu(?:e|es|ed), suggest*, maintain(?:s|ed), believ*, thinks?, thought, swears?, swore,
-    testif*, recall*, boast*, heard, ask*, wonder*, quot*, headline*, message*, article, source*, apparently,
-    (?:appears?|seems?|seemed|appeared) to, (?:video|photo|picture|image|clip|footage) show*"""
-)
-_DENIAL = _any_of(
-    """false*, untru*, fake*, hoax*, myths?, bogus, phon(?:e?y), fabricat*, debunk*, refut*, disprov*, discredit*,
-    den(?:y|ies|ied|ial|ying), baseless, groundless, unfounded, unsubstantiated, unproven, unverified, unsupported,
-    incorrect*, inaccura*, erroneous*, wrong*, mistaken*, misle(?:d|ad*), misinform*, disinform*, miscaption*,
-    misrepresent*, misquot*, misattribut*, misreport*, misconception*, misspoke, doctored, photoshop*, manipulated,
-    staged, concoct*, invented, invention, fiction*, fantasy, satir*, parody, prank, nonsense, rubbish, hogwash,
-    (?:a|all|are|were) lies?, lied, liars?, made (?:it|this|that|the \\w+(?: \\w+)?) up, made.up(?! of), retract*,
-    recant*, pants on fire, pinocchios, out of context,
-    (?:not|n't|never|nor|neither|none|nothing|hardly|far from)(?: \\w+){0,3} (?:true|truth|real|accurate|correct|genuine
-    |authentic|the case|happen*|occur*|t(?:ake|ook|aken) place|h[oe]lds? up|check out|stand up),
-    no (?:\\w+ )?(?:truth|evidence|proof|basis|record|records|such|trace)""".replace("\n    |", "|")
-)
-_OBJECTION = _any_of(
-    """but, however, yet, actually, in (?:fact|reality|truth), the (?:truth|reality|facts?), contrar*, contradict*,
-    otherwise, opposite, reverse, instead, different*, turn(?:s|ed) out, dismiss*, reject*, disput*, disagree*, doubt*,
-    rebut*, correct(?:ion|ed), withdr[ae]w*, apolog*, error, mistake, joke, mix.?up, altered, edited, unrelated, nope,
-    f[ae]lls? apart, imagin*, too good"""
-)
-_NEGATION = re.compile(r"\b(?:no|not|never|none|nothing|nobody|neither|nor|cannot|without|zero)\b|n't\b", re.IGNORECASE)
-# Words for a statement, or for checking one, and not for the world.
-_ABOUT_A_STATEMENT = _any_of(
-    """claim*, rumou?r*, stor(?:y|ies), posts?, statement, assertion, allegation, account, quote, headline, caption,
-    photo*, picture, image, video, clip, message, verdict, rating, rated?, ruling, conclusion, answer, fact*, evidence,
-    records?, proof, confirm*, verif*, corroborat*, substantiat*, check*, support*, believe, above, of the (?:kind|sort)"""
-)
-_POINTS_BACK = re.compile(r"\W*(?:\w+\W+){0,4}?(?:this|that|it|these|those|none|all of|no such)\b", re.IGNORECASE)
-_QUOTATION = re.compile(r"""(?:^|\s)["'](?=\w)[^"]{12,}""")
-_LEAD_IN = re.compile(r"^[^:]{1,80}:\s|:\W*$")
 
 
 class Doubt(IntEnum):
@@ -79,58 +49,106 @@ class Finding(NamedTuple):
     denial: int | None = None  # the position of the passage that denies, if one does
 
 
+class DenialDetector:
+    def __init__(self, selector: Selector, reader: Reader) -> None:
+        self._selector, self._reader = selector, reader
+
+    def among(self, texts: Sequence[str], cache: Cache | None) -> set[str]:
+        """The texts that call some statement false. Only those that resemble a denial are read."""
+        if not texts:
+            return set()
+        resemblance = (torch.stack(self._selector.embed(texts, cache)) @ self._examples.T).topk(3).values.mean(dim=1)
+        likely = [text for text, value in zip(texts, resemblance, strict=True) if value >= MIN_RESEMBLANCE]
+        readings = self._reader.read([(text, hypothesis) for text in likely for hypothesis in _HYPOTHESES], cache)
+        odds = torch.tensor([float(reading[0] - reading[2]) for reading in readings]).view(-1, len(_HYPOTHESES))
+        return {text for text, value in zip(likely, odds.sum(dim=1), strict=True) if value >= MIN_ODDS}
+
+    @cached_property
+    def _examples(self) -> torch.Tensor:
+        return torch.stack(self._selector.embed(_DENIALS, None))
+
+
 class Surroundings:
-    """The passages of one text, in order, as the setting of those that seem to support a claim."""
+    """The passages of a document, in order, as the setting of those that seem to support a claim."""
 
     def __init__(self, claim: str, passages: Sequence[str]) -> None:
         self._claim, self._stems, self._passages = claim, stems(claim), passages
 
-    def examine(self, position: int) -> Finding:
+    def suspects(self, position: int) -> dict[int, str]:
+        """Where a denial of this passage would be: in what it adds to the claim, beside it, or in a remark afar."""
+        count = len(self._passages)
+        places = {*range(position - NEAR, position + NEAR + 3), 0, count - 2, count - 1, *self._remarks}
+        texts = {place: readable(self._passages[place]) for place in sorted(places) if 0 <= place < count}
+        added = " ".join(word for word in texts.pop(position).split() if not stems(word) & self._stems)
+        framing = cues.NEGATION, cues.REPORTED, cues.OBJECTION, cues.CONTRAST
+        return texts | ({position: added} if any(self._adds(cue, added) for cue in framing) else {})
+
+    def examine(self, position: int, detected: Collection[int] = ()) -> Finding:
+        """`detected` are the suspects that the detector took for denials."""
         around = range(max(0, position - NEAR), min(len(self._passages), position + NEAR + 1))
         texts = {place: readable(self._passages[place]) for place in around}
-        own = texts[position]
-        beside = [text for place, text in texts.items() if abs(place - position) == 1]
-        hearsay = "?" in own or self._adds(_HEARSAY, own)
-        introduced = any(self._adds(_HEARSAY, text) or text.endswith((":", "?")) for text in beside)
-        reported = self._adds(_REPORTED, own) or self._adds(_QUOTATION, own) or self._adds(_LEAD_IN, own)
-        framed = hearsay or introduced or reported
+        texts = {place: text for place, text in texts.items() if place == position or self._may_concern_it(text)}
+        own, beside = texts[position], [text for place, text in texts.items() if abs(place - position) == 1]
+        hearsay = own.count("?") > self._claim.count("?") or self._adds(cues.HEARSAY, own)
+        introduced = any(self._adds(cues.HEARSAY, text) or text.endswith("?") for text in beside)
+        framed = hearsay or introduced or self._adds(cues.REPORTED, own) or self._adds(cues.QUOTATION, own)
 
-        near = [place for place in sorted(around, key=lambda place: abs(place - position)) if place in self._denials]
-        verdicts = [place for place, is_verdict in self._denials.items() if is_verdict]
-        verdict = min(verdicts, key=lambda place: abs(place - position), default=None)
-        if verdict is not None:
-            follows = verdict - position in (0, 1) and not _NEGATION.search(self._claim)
-            denied = (hearsay or follows) and not _DENIAL.search(self._claim)
-            return Finding(Doubt.DENIED if denied else Doubt.QUESTIONED, verdict)
-        if near or (framed and self._denials):
-            return Finding(Doubt.QUESTIONED, near[0] if near else min(self._denials, key=lambda p: abs(p - position)))
-        for place, text in texts.items():
-            if self._bare_negation(text) or (framed and place >= position - 1 and self._objects(text)):
-                return Finding(Doubt.QUESTIONED, place)
-        return Finding(Doubt.QUESTIONED if hearsay or introduced else Doubt.NONE)
+        denials = {*self._verdicts, *detected}
+        denials.update(place for place, text in texts.items() if self._objects(text, framed and place >= position - 1))
+        if not denials:
+            return Finding(Doubt.QUESTIONED if hearsay or introduced else Doubt.NONE)
+        # A claim that is itself a denial agrees with the text's.
+        follows = [] if cues.NEGATION.search(self._claim) else [position, position + 1]
+        outright = [
+            place
+            for place in self._verdicts
+            if (hearsay or place in follows) and cues.FALSITY.search(readable(self._passages[place]))
+        ]
+        nearest = min(outright or denials, key=lambda place: (abs(place - position), -place))
+        return Finding(Doubt.DENIED if outright and not cues.DENIAL.search(self._claim) else Doubt.QUESTIONED, nearest)
 
     @cached_property
-    def _denials(self) -> dict[int, bool]:
-        """Each passage that denies something, and whether it is a verdict on what the text has repeated."""
+    def _negative(self) -> dict[int, str]:
         texts = enumerate(passage.replace("’", "'") for passage in self._passages)
-        return {place: self._is_verdict(text) for place, text in texts if self._adds(_DENIAL, text)}
+        return {place: text for place, text in texts if _NEGATIVE.search(text)}
 
-    def _is_verdict(self, text: str) -> bool:
-        """'False.', 'That never happened' and 'The story is a hoax' are. 'The firm denied any wrongdoing' is not."""
-        rest = stems(_DENIAL.sub(" ", text))
-        if _ABOUT_A_STATEMENT.search(text) or _POINTS_BACK.match(text):
-            return len(rest - self._stems) <= 5
-        return len(rest - self._stems) <= 1
+    @cached_property
+    def _verdicts(self) -> list[int]:
+        """'False.', 'That never happened' and 'The story is a hoax' can be about anything that the text repeats."""
+        verdicts = []
+        for place, text in self._negative.items():
+            if self._adds(cues.DENIAL, text):
+                refers = cues.ABOUT_A_STATEMENT.search(text) or cues.POINTS_BACK.search(text)
+                if len(stems(cues.DENIAL.sub(" ", text)) - self._stems) <= (5 if refers else 1):
+                    verdicts.append(place)
+        return verdicts
 
-    def _bare_negation(self, text: str) -> bool:
-        """'No.' and 'It did not' can only be about what was just said."""
-        return bool(_NEGATION.search(text)) and not stems(_OBJECTION.sub(" ", _REPORTED.sub(" ", text)))
+    @cached_property
+    def _remarks(self) -> list[int]:
+        """The negative passages that say least about anything else."""
+        return sorted(self._negative, key=lambda place: len(stems(self._negative[place]) - self._stems))[:FAR_SUSPECTS]
 
-    def _objects(self, text: str) -> bool:
-        on_topic = _ABOUT_A_STATEMENT.search(text) or self._stems & stems(text)
-        return self._adds(_OBJECTION, text) or (self._adds(_NEGATION, text) and bool(on_topic))
+    def _may_concern_it(self, text: str) -> bool:
+        """A long sentence with none of the claim's words has a subject of its own."""
+        words = stems(text)
+        return len(words) <= REMARK_WORDS or bool(words & self._stems or cues.FALSITY.search(text))
+
+    def _objects(self, text: str, to_a_report: bool) -> bool:
+        """Whether a passage close by goes against what was said."""
+        negates, objects = self._adds(cues.NEGATION, text), self._adds(cues.OBJECTION, text)
+        bare = not stems(cues.CONTRAST.sub(" ", cues.REPORTED.sub(" ", text)))  # "No.", "It did not."
+        if self._adds(cues.DENIAL, text) or (negates and bare):
+            return True
+        about_it = bool(cues.ABOUT_A_STATEMENT.search(text))
+        if not to_a_report:
+            return about_it and (negates or objects) and len(stems(text)) <= 8
+        on_topic = about_it or bool(self._stems & stems(text))
+        return objects or (on_topic and (negates or self._adds(cues.CONTRAST, text)))
 
     def _adds(self, cue: re.Pattern[str], text: str) -> bool:
         """A cue that the claim has too is part of what is claimed."""
         found = cue.findall(text)
         return bool(found) and len(found) > len(cue.findall(self._claim))
+
+
+_NEGATIVE = re.compile("|".join(cue.pattern for cue in (cues.NEGATION, cues.DENIAL, cues.OBJECTION)), re.IGNORECASE)

@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,14 +15,14 @@ from multicheck.lazy import Lazy
 from multicheck.model import backbones
 from multicheck.model.architecture import INFERENCE_BATCH, Architecture, Output
 from multicheck.model.augmentation import augment
-from multicheck.model.debunks import Doubt
+from multicheck.model.debunks import DenialDetector, Doubt
 from multicheck.model.encoders import Tokens
 from multicheck.model.fusion import ContrastiveHead, Fusion, Projection
 from multicheck.model.head import Head, Passages, prior
 from multicheck.model.reader import Reader, Selector
 from multicheck.model.reasons import passages_used, reasons_for_review
 from multicheck.model.recipe import DefaultRecipe
-from multicheck.model.selection import Evidence, select
+from multicheck.model.selection import Evidence, gather_evidence
 from multicheck.ocr.quality import legible
 from multicheck.schema import Example, Label, LoadedPair, Side, Verdict
 
@@ -33,7 +32,6 @@ _IMAGE_ROWS = 1024  # are enough to place one threshold
 
 class Item(NamedTuple):
     evidence: Evidence
-    readings: list[Tensor] | None  # one for each passage, unless the reader still learns
     sides: backbones.Item
 
 
@@ -51,6 +49,7 @@ class Default(Architecture[Item, Batch]):
         super().__init__(recipe)
         self.selector = Selector(recipe.selector, assets and assets / "selector")
         self.reader = Reader(recipe.reader, assets and assets / "reader").requires_grad_(not recipe.freeze_encoders)
+        self.detector = DenialDetector(self.selector, self.reader)
         self.backbones = backbones.Backbones(recipe, assets)
         self.project = Projection(self.backbones.text.width, self.backbones.image.width, recipe.latent_size)
         self.fuse = Fusion(recipe)
@@ -67,28 +66,29 @@ class Default(Architecture[Item, Batch]):
 
     def prepare(self, pairs: Sequence[LoadedPair], cache: Cache | None = None) -> Sequence[Item]:
         chunks = (pairs[start : start + _SELECTED_AT_ONCE] for start in range(0, len(pairs), _SELECTED_AT_ONCE))
-        evidence = [found for chunk in chunks for found in select(chunk, self.selector, self.recipe, cache)]
-        readings: list[list[Tensor] | None] = [None] * len(pairs)
-        if self.recipe.freeze_encoders:
-            read = iter(self.reader.read(_questions(evidence), cache))
-            readings = [list(islice(read, len(found.passages))) for found in evidence]
+        steps = self.selector, self.reader, self.detector, self.recipe
+        # The readings of a reader that still learns serve only to find denials, and are not worth keeping.
+        kept = cache if self.recipe.freeze_encoders else None
+        evidence = [found for chunk in chunks for found in gather_evidence(chunk, *steps, kept)]
         rows = range(len(pairs))
         sides = self.backbones.prepare(Lazy(lambda row: self._narrowed(pairs[row], evidence[row]), rows), cache)
-        return Lazy(lambda row: Item(evidence[row], readings[row], sides[row]), rows)
+        return Lazy(lambda row: Item(evidence[row], sides[row]), rows)
 
     def collate(self, items: Sequence[Item]) -> Batch:
         evidence = [item.evidence for item in items]
         table = torch.zeros(len(items), max(1, *(len(found.passages) for found in evidence)), len(Passages._fields))
         for row, found in enumerate(evidence):
             words = len(found.claim.split())
-            rows = [[1, p.similarity, p.overlap, p.rivals, words, p.doubt is Doubt.DENIED] for p in found.passages]
+            rows = [[1, p.similarity, p.overlap, found.rivals, words, p.doubt is Doubt.DENIED] for p in found.passages]
             table[row, : len(rows)] = torch.tensor(rows).view(-1, table.shape[-1])
         present, similarity, overlap, rivals, claim_words, denied = table.unbind(-1)
-        stored = [reading for item in items for reading in item.readings or ()]
+        stored = [passage.reading for found in evidence for passage in found.passages]
         texts = [(found.claim, found.passages[0].text if found.passages else "") for found in evidence]
         return Batch(
             Passages(present.bool(), similarity, overlap, rivals, claim_words, denied.bool()),
-            torch.stack(stored) if stored else self.reader.collate(_questions(evidence)),
+            torch.stack(stored)
+            if stored and self.recipe.freeze_encoders
+            else self.reader.collate(_questions(evidence)),
             self.backbones.collate([item.sides for item in items]),
             torch.tensor([[zlib.crc32(text.encode()) for text in pair] for pair in texts]),
         )
@@ -113,7 +113,7 @@ class Default(Architecture[Item, Batch]):
 
     @torch.no_grad()
     def adapt(self, items: Sequence[Item], truths: Tensor) -> None:
-        """Each image encoder has its own scale of cosines, so the threshold is placed where the fewest rows are wrong."""
+        """Each image encoder has its own scale of cosines, so put the threshold where the fewest rows are wrong."""
         self.head.rows.fill_(len(items))
         alike, unlike = truths[:, [0, 2]].any(dim=1), truths[:, [1, 3]].any(dim=1)
         rows = (alike != unlike).nonzero()[:_IMAGE_ROWS, 0]

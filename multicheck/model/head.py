@@ -18,14 +18,15 @@ GATE_PER_RIVAL = (0.015, 0.045)  # added for each factor of e in the number of p
 GATE_SLOPE = 25.0
 OVERLAP_WEIGHT = 0.25
 PLAIN_CLAIM_WORDS = 12
-LONG_CLAIM = (1.5, -3.0)  # one sentence seldom entails all of a long claim, and often seems to contradict a part
+LONG_CLAIM = (3.0, -4.0)  # one sentence seldom entails all of a long claim, and often seems to contradict a part
+LESSER_PASSAGE = (0.0, -15.0)  # a passage about a side matter often seems to contradict
 IMAGE_SLOPE = 40.0
 
 # How far a unit of weight moves a logit. With one learning rate and one penalty for all weights, the few scores learn
 # quickly, and the reader's wide state and the fusion only as far as many rows agree.
 SCORE_GAIN = 3.0
-STATE_GAIN = 0.1
-FUSION_GAIN = 0.3
+STATE_GAIN = 0.2
+FUSION_GAIN = 0.02
 PENALTY = 3.0
 
 
@@ -46,7 +47,9 @@ def prior(readings: Tensor, passages: Passages) -> tuple[Tensor, Tensor]:
     length = (passages.claim_words / PLAIN_CLAIM_WORDS).clamp(1, 3).log()[..., None]
     relevance = (passages.similarity + OVERLAP_WEIGHT * passages.overlap)[..., None]
     gate = says.new_tensor(GATE) + says.new_tensor(GATE_PER_RIVAL) * passages.rivals.clamp(min=1).log()[..., None]
-    return says + length * says.new_tensor(LONG_CLAIM), GATE_SLOPE * (relevance - gate)
+    shortfall = relevance.amax(dim=1, keepdim=True) - relevance
+    says = says + length * says.new_tensor(LONG_CLAIM) + shortfall * says.new_tensor(LESSER_PASSAGE)
+    return says, GATE_SLOPE * (relevance - gate)
 
 
 class Head(nn.Module):

@@ -14,8 +14,7 @@ _LINK = re.compile(r"https?://\S+|[@#]\w+")
 
 def is_foreign(text: str) -> bool:
     sample = _LINK.sub(" ", readable(text[:SAMPLE_CHARACTERS])).lower()
-    letters = "".join(filter(str.isalpha, sample))
-    if not letters:
+    if not any(map(str.isalpha, sample)):
         return False
-    scores = dict(py3langid.rank(letters and sample))
+    scores = dict(py3langid.rank(sample))
     return bool(max(scores.values()) - scores["en"] > MARGIN)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 MAX_CHARACTERS = 600  # a longer sentence is taken to be text without punctuation
 WINDOW_CHARACTERS = 160
+RUN_ON_AFTER = 40  # characters
 
 FUNCTION_WORDS = frozenset(
     re.findall(
@@ -28,6 +29,8 @@ _ABBREVIATION = re.compile(
 )
 # A line that breaks before a small letter was wrapped, not ended.
 _BREAK = re.compile(r"""[.!?…।؟۔]["'”’»)\]]{0,3}(?=\s)|[。！？]|\n(?![ \t]{0,8}[a-z])""")
+# Where a sentence seems to start inside another: scraped headlines, teasers and captions often lack a full stop.
+_RUN_ON = re.compile(r"(?<=\s)(?:An?|The|This|There|It|He|She|They|We|One|Two|Three|Four|Some|Several|Many) [a-z]")
 _WORD = re.compile(r"[^\W_]+")
 _CHUNK = re.compile(r"\S{1,40}")
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
@@ -42,14 +45,21 @@ class Span(NamedTuple):
 
 
 def split(text: str) -> list[Span]:
-    """The sentences of a text, in order. One that is too long becomes windows that overlap by half."""
+    """The sentences of a text, in order.
+
+    One that is too long becomes windows that overlap by half. One that may be two is kept whole, and its end is added.
+    """
     spans: list[Span] = []
     for start, end in _sentences(text):
         sentence = text[start:end]
         if not _WORD.search(sentence):
             continue
         span = Span(end - len(sentence.lstrip()), start + len(sentence.rstrip()))
-        spans += [span] if span.end - span.start <= MAX_CHARACTERS else _windows(text, span)
+        if span.end - span.start > MAX_CHARACTERS:
+            spans += _windows(text, span)
+        else:
+            run_on = _RUN_ON.search(text, span.start + RUN_ON_AFTER, span.end)
+            spans += [span, Span(run_on.start(), span.end)] if run_on else [span]
     return spans
 
 

@@ -1,4 +1,4 @@
-"""The two text models of `default`: the selector finds the passages that bear on a claim, and the reader judges them."""
+"""The selector finds the passages that bear on a claim, and the reader judges them."""
 
 from collections.abc import Sequence
 from functools import cached_property

@@ -4,10 +4,10 @@ reader: cross-encoder/nli-deberta-v3-xsmall
 selector: sentence-transformers/all-MiniLM-L6-v2
 text_encoder: sentence-transformers/all-MiniLM-L6-v2
 image_encoder: resnet18.a1_in1k
-image_threshold: 0.76
+image_threshold: 0.75
 freeze_encoders: true
 latent_size: 64
-learning_rate: 2.0e-3
+learning_rate: 1.0e-3
 epochs: 12
 error_rate: 0.15
 ocr:

@@ -1,0 +1,179 @@
+"""The default architecture on tiny random backbones."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+import torch
+
+from multicheck import MultiCheckError, Verifier
+from multicheck.model.bundle import save_bundle
+from multicheck.model.frozen import feature_cache, weights_digest
+from multicheck.model.losses import info_nce, truth_mask
+from multicheck.model.selection import SHORTLIST
+from multicheck.schema import Example, Label, LoadedPair, Side, Stance, stance_of
+from multicheck.training.loop import Loop, calibrate, start
+
+CPU = torch.device("cpu")
+
+
+def judge(model, pairs):
+    items = model.prepare(pairs)
+    return model.verdicts(pairs, items, model.logits(items))
+
+
+def trained(recipe, examples):
+    model = start(recipe)
+    list(Loop(model, examples, examples, CPU).epochs())
+    return model
+
+
+def without_images(pair):
+    return replace(pair, claim=replace(pair.claim, image=None), document=replace(pair.document, image=None))
+
+
+def count_rows(network):
+    rows = []
+    network.register_forward_hook(lambda module, inputs, output: rows.append(len(output[0])))
+    return rows
+
+
+@pytest.fixture(scope="module")
+def pairs(examples):
+    return [example.pair for example in examples[:24]]
+
+
+@pytest.fixture(scope="module")
+def model(tiny_default, examples):
+    return trained(tiny_default, examples[:48])
+
+
+def test_untrained_it_is_the_prior_whatever_the_seed(tiny_default, pairs, model):
+    first, second = (start(tiny_default.changed({"seed": seed})) for seed in (1, 2))
+    prior = first.logits(first.prepare(pairs))
+    assert torch.equal(prior, second.logits(second.prepare(pairs)))
+    assert not torch.allclose(prior, model.logits(model.prepare(pairs)), atol=1e-3)
+
+
+def test_a_bundle_gives_the_verdicts_of_the_model_it_was_saved_from(model, pairs, tmp_path):
+    save_bundle(model, tmp_path / "bundle")
+    loaded = Verifier.load(tmp_path / "bundle").judge(pairs)
+    assert [verdict.model_copy(update={"model": ""}) for verdict in loaded] == judge(model, pairs)
+
+
+@pytest.mark.parametrize("side", ["claim", "document"])
+def test_without_both_images_no_verdict_is_multimodal(model, pairs, side):
+    for verdict in judge(model, [replace(pair, **{side: replace(getattr(pair, side), image=None)}) for pair in pairs]):
+        assert verdict.probabilities[Label.SUPPORT_MULTIMODAL] == 0
+        assert verdict.probabilities[Label.INSUFFICIENT_MULTIMODAL] == 0
+        assert verdict.image_similarity is None
+
+
+def test_a_row_that_lost_its_images_trains_on_its_partial_label(tiny_default, pairs):
+    rows = [Example(without_images(pair), Label.SUPPORT_MULTIMODAL) for pair in pairs]
+    model = start(tiny_default)
+    assert model.augment(rows)[0].truth is Stance.SUPPORT
+    assert all(epoch.metrics["train_loss"] < 20 for epoch in Loop(model, rows, rows, CPU).epochs())
+
+
+@pytest.mark.parametrize("document", ["", " \n", "...", "\x00"])
+def test_empty_evidence_is_insufficient_whatever_was_learnt(tiny_default, document):
+    model = start(tiny_default)
+    for weight in model.head.parameters():
+        torch.nn.init.constant_(weight, 3.0)
+    [verdict] = judge(model, [LoadedPair("0", Side("The ferry sank."), Side(document))])
+    assert (verdict.label, verdict.passages) == (Label.INSUFFICIENT_TEXT, [])
+
+
+def test_an_image_with_no_text_is_no_claim_to_support(model, pairs):
+    [verdict] = judge(model, [replace(pairs[0], claim=Side("", pairs[0].document.image))])
+    assert stance_of(verdict.label) is Stance.INSUFFICIENT
+    assert verdict.needs_review
+
+
+def test_swapped_rows_never_repeat_a_pair_of_the_table(model, examples):
+    def texts(example):
+        claim, document = example.pair.claim, example.pair.document
+        return claim.text or claim.ocr, document.text or document.ocr
+
+    recipe = model.recipe.changed({"noisy_ocr_share": 0})
+    added = list(start(recipe).augment(examples)[len(examples) :])
+    assert len(added) > len(examples) / 3
+    assert {example.truth for example in added} == {Stance.INSUFFICIENT}
+    assert not set(map(texts, added)) & set(map(texts, examples))
+
+
+def test_frozen_encoders_run_once_for_all_seeds(tiny_default, pairs, empty_home):
+    start(tiny_default).prepare(pairs, feature_cache())
+    again = start(tiny_default.changed({"seed": 7}))
+    runs = [count_rows(part.network) for part in (again.reader, again.backbones.text, again.backbones.image)]
+    again.prepare(pairs, feature_cache())
+    assert runs == [[], [], []]
+
+
+def test_the_models_see_no_more_of_a_huge_document_than_of_a_long_one(tiny_default):
+    model = start(tiny_default)
+    embedded, read = count_rows(model.selector.network), count_rows(model.reader.network)
+    document = "".join(f"Stall {number} sold apples at the market. " for number in range(43_000))
+    assert len(document) > 1_600_000
+    model.prepare([LoadedPair("0", Side("The ferry sank."), Side(document))])
+    assert sum(embedded) <= SHORTLIST + 1
+    assert sum(read) <= tiny_default.passages
+
+
+def test_unfreezing_trains_the_reader_and_never_the_selector(tiny_default, examples):
+    recipe = tiny_default.changed({"freeze_encoders": False, "epochs": 1})
+    before, after = start(recipe), trained(recipe, examples[:16])
+    assert weights_digest(before.reader) != weights_digest(after.reader)
+    assert weights_digest(before.selector) == weights_digest(after.selector)
+
+
+def test_the_image_threshold_moves_to_the_encoders_own_scale(tiny_default, examples):
+    images = list(dict.fromkeys(example.pair.document.image for example in examples if example.pair.document.image))
+    rows = [
+        Example(LoadedPair("0", Side("A claim.", images[first]), Side("A claim.", images[second])), label)
+        for first in range(6)
+        for second, label in ((first, Label.SUPPORT_MULTIMODAL), (first + 1, Label.SUPPORT_TEXT))
+    ]
+    model = start(tiny_default.changed({"image_threshold": -1}))
+    items = model.prepare([row.pair for row in rows])
+    model.adapt(items, truth_mask([row.truth for row in rows]))
+    logits = model.logits(items)
+    assert (logits[:, 0] > logits[:, 1]).tolist() == [True, False] * 6
+
+
+def test_a_correction_that_does_worse_on_validation_is_dropped(tiny_default, pairs):
+    model = start(tiny_default)
+    labels = [verdict.label for verdict in judge(model, pairs)]
+    torch.nn.init.normal_(model.head.by_pair.weight, std=20)
+    assert [verdict.label for verdict in judge(model, pairs)] != labels
+    assert [verdict.label for verdict in calibrate(model, list(map(Example, pairs, labels)))] == labels
+
+
+def test_too_few_validation_rows_leave_it_uncalibrated_and_it_says_so(tiny_default, examples):
+    rows = (list(examples) * 10)[:120]
+    for count, said in ((20, True), (120, False)):
+        verdicts = calibrate(start(tiny_default), rows[:count])
+        assert any("uncalibrated" in warning for warning in verdicts[0].warnings) is said
+
+
+def test_rows_that_share_a_document_are_not_negatives():
+    same = torch.ones(2, 4)
+    assert info_nce(same, same, 0.1) > 0.5
+    assert info_nce(same, same, 0.1, torch.tensor([[1, 7], [2, 7]])) == 0
+
+
+def test_a_reader_that_is_no_nli_model_is_refused(tiny_default):
+    with pytest.raises(MultiCheckError, match="needs entailment"):
+        start(tiny_default.changed({"reader": tiny_default.text_encoder}))
+
+
+@pytest.mark.pretrained
+def test_two_processes_at_once_build_the_ready_made_model_once(empty_home):
+    command = [sys.executable, "-c", "from multicheck.registry import resolve; print(resolve('default').folder)"]
+    processes = [subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) for _ in "ab"]
+    folders, messages = zip(*(process.communicate() for process in processes), strict=True)
+    assert [process.returncode for process in processes] == [0, 0]
+    assert folders[0] == folders[1]
+    assert "".join(messages).count("Setting up") == 1
