@@ -130,7 +130,8 @@ def _from_mlflow(uri: str) -> Resolved:
             version = client.get_model_version(*reference.split("/", 1))
         else:
             raise MultiCheckError(f"{uri} names no version. Try models:/{reference}/1 or models:/{reference}@champion.")
-    return Resolved(run_artifact(version.run_id, "bundle"), f"{version.name}/{version.version}")
+        folder = _download(client.get_model_version_download_uri(version.name, version.version))
+    return Resolved(folder, f"{version.name}/{version.version}")
 
 
 def _download(uri: str) -> Path:

@@ -59,7 +59,7 @@ def study(
     if studied.failures:
         cell, error = next(iter(studied.failures.items()))
         raise MultiCheckError(
-            f"The report lacks {len(studied.failures)} cells that failed; the same command retries them. {cell}: {error}"
+            f"The report lacks {len(studied.failures)} failed cells; run this again to retry them. {cell}: {error}"
         )
 
 

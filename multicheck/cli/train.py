@@ -65,9 +65,8 @@ def train(
         ],
     )
     if data.unlabelled:
-        print(
-            f"Predictions for the unlabelled rows: {registry.run_artifact(trained.run_id, 'predictions/unlabelled.jsonl')}"
-        )
+        predictions = registry.run_artifact(trained.run_id, "predictions/unlabelled.jsonl")
+        print(f"Predictions for the unlabelled rows: {predictions}")
     uri = f"models:/{registry.MODEL_NAME}/{trained.version}"
     print(f"The model is {uri}, from MLflow run {trained.run_id}" + (f", and a copy is in {out}." if out else "."))
     print(f"Use it with --model {uri}, or make it the champion with: multicheck promote {trained.version}")

@@ -6,7 +6,7 @@ from typing import Any
 from multicheck.model.recipe import Recipe
 from multicheck.schema import Verdict
 from multicheck.training.compute import Compute
-from multicheck.training.dataset import PartName
+from multicheck.training.examples import PartName
 from multicheck.training.history import Epoch
 from multicheck.training.storage import Stored
 
@@ -38,5 +38,5 @@ class Outcome:
     history: list[Epoch]
     stopped: bool
     resumed_after: int | None  # the epoch of the checkpoint that the last try started from
-    verdicts: dict[str, list[Verdict]]  # by part
-    untrained: dict[str, list[Verdict]]
+    verdicts: dict[PartName, list[Verdict]]
+    untrained: dict[PartName, list[Verdict]]

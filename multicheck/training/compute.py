@@ -7,7 +7,7 @@ from typing import Self
 
 import ray
 from ray._private.state import state
-from ray.train import ScalingConfig
+from ray.train.v2.api.config import ScalingConfig
 
 from multicheck.errors import MultiCheckError
 

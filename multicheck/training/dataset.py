@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from multicheck.cache import digest
 from multicheck.console import say, track
@@ -14,9 +13,7 @@ from multicheck.errors import MultiCheckError
 from multicheck.loading import Loader
 from multicheck.ocr import OcrSettings
 from multicheck.schema import LoadedPair, Truth, Verdict
-from multicheck.training.examples import write_examples
-
-PartName = Literal["train", "val", "test", "unlabelled"]
+from multicheck.training.examples import PartName, part_file, write_examples
 
 
 @dataclass(frozen=True)
@@ -44,10 +41,6 @@ class Dataset:
     @property
     def fingerprint(self) -> str:
         return digest(*(f"{name} {part.fingerprint} {list(part.errors)}" for name, part in self.parts.items()))[:16]
-
-
-def part_file(folder: Path, name: PartName) -> Path:
-    return folder / f"{name}.arrow"
 
 
 def load_dataset(splits: Splits, ocr: OcrSettings, folder: Path) -> Dataset:

@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 import pyarrow as pa
 
 from multicheck.cache import digest
 from multicheck.lazy import Lazy
 from multicheck.schema import Example, Label, LoadedPair, Side, Stance, Truth
+
+PartName = Literal["train", "val", "test", "unlabelled"]
 
 _SIDE = pa.struct([("text", pa.large_string()), ("image", pa.large_binary()), ("ocr", pa.large_string())])
 _SCHEMA = pa.schema(
@@ -21,6 +24,10 @@ _SCHEMA = pa.schema(
     ]
 )
 _TRUTHS = {truth.value: truth for truth in (*Stance, *Label)}
+
+
+def part_file(folder: Path, name: PartName) -> Path:
+    return folder / f"{name}.arrow"
 
 
 def pairs_of(examples: Sequence[Example]) -> Sequence[LoadedPair]:

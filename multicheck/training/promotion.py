@@ -13,8 +13,7 @@ from multicheck.home import home
 from multicheck.lazy import Lazy
 from multicheck.model.manifest import read_trained_on
 from multicheck.schema import Verdict
-from multicheck.training.dataset import part_file
-from multicheck.training.examples import pair_key, read_examples, read_pairs
+from multicheck.training.examples import pair_key, part_file, read_examples, read_pairs
 from multicheck.training.job import Job, Trial
 from multicheck.training.storage import Stored
 from multicheck.training.tracking import Run

@@ -5,23 +5,20 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import ray
-import ray.train
 from ray import tune
-from ray.train.torch import TorchTrainer
-from ray.tune.integration.ray_train import TuneReportCallback
 from rich.progress import Progress, TaskID
 
 from multicheck.console import progress_bar, say
 from multicheck.errors import MultiCheckError
-from multicheck.training.assignment import RANK, Assignment
+from multicheck.training.assignment import Assignment
 from multicheck.training.halving import Halving, HalvingSettings
 from multicheck.training.history import MEASURED, WATCHED, Epoch
 from multicheck.training.job import Job, Trial
+from multicheck.training.launch import fit
 from multicheck.training.mailbox import Mailbox
 from multicheck.training.recording import record_end, record_start
 from multicheck.training.tracking import PARENT, Run
 
-RETRIES = 3  # of a trial whose worker or node dies
 ERROR = "error"
 
 
@@ -50,9 +47,11 @@ def run_trials(
     with progress_bar() as bar:
         recorder = _Recorder(job, due, assignments, scheduler, bar)
         tuner = tune.Tuner(
-            tune.with_resources(lambda config: _fit(assignments[config["key"]]), resources),
+            tune.with_resources(lambda config: fit(assignments[config["key"]]), resources),
             param_space={"key": tune.grid_search(list(due))},
-            tune_config=tune.TuneConfig(scheduler=scheduler, max_concurrent_trials=job.compute.concurrent),
+            tune_config=tune.TuneConfig(
+                scheduler=scheduler, max_concurrent_trials=job.compute.concurrent, reuse_actors=True
+            ),
             run_config=tune.RunConfig(
                 name="tune",
                 storage_path=job.folder.path,
@@ -87,35 +86,6 @@ def _assign(job: Job, trial: Trial, mailbox: object, halving: HalvingSettings | 
         mailbox=mailbox,
         variables=job.variables,
     )
-
-
-def _fit(assignment: Assignment) -> None:
-    """One trial of Tune. Under a name that has checkpoints, Ray Train resumes from the last."""
-
-    def work() -> MultiCheckError | None:
-        from multicheck.training import worker  # only workers need the models
-
-        return worker.work(assignment)
-
-    trainer = TorchTrainer(
-        work,
-        scaling_config=assignment.compute.scaling(),
-        run_config=ray.train.RunConfig(
-            name="checkpoints",
-            storage_path=assignment.folder.path,
-            storage_filesystem=assignment.folder.filesystem,
-            checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1, checkpoint_score_attribute=RANK),
-            failure_config=ray.train.FailureConfig(max_failures=RETRIES),
-            callbacks=[TuneReportCallback()],
-            worker_runtime_env={"env_vars": assignment.variables},
-        ),
-    )
-    try:
-        failure = trainer.fit().return_value
-    except ray.train.TrainingFailedError as error:
-        failure = error
-    if failure:  # not raised, because Tune would print its traceback
-        ray.get(assignment.mailbox.fail.remote(assignment.key, str(failure)))
 
 
 @dataclass

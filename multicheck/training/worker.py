@@ -8,7 +8,6 @@ from pathlib import Path
 
 import ray
 import ray.train
-import ray.train.torch
 import torch
 from pydantic import TypeAdapter
 
@@ -16,10 +15,10 @@ from multicheck.errors import MultiCheckError
 from multicheck.model.architecture import AnyArchitecture
 from multicheck.model.bundle import save_bundle
 from multicheck.model.frozen import feature_cache
+from multicheck.model.hardware import best_device
 from multicheck.schema import LoadedPair, Verdict
 from multicheck.training.assignment import BUNDLE, OUTCOME, RANK, Assignment, Outcome
-from multicheck.training.dataset import part_file
-from multicheck.training.examples import pair_key, read_examples, read_pairs
+from multicheck.training.examples import PartName, pair_key, part_file, read_examples, read_pairs
 from multicheck.training.history import Epoch, best_epoch
 from multicheck.training.loop import Loop, calibrate, load_weights, start
 
@@ -42,7 +41,7 @@ def judge(model: AnyArchitecture, pairs: Sequence[LoadedPair]) -> list[Verdict]:
 
 def _train(assignment: Assignment, data: Path) -> None:
     train, val = read_examples(part_file(data, "train")), read_examples(part_file(data, "val"))
-    device = ray.train.torch.get_device()
+    device = best_device()  # Ray has made this worker's GPU the current one
     loop = Loop(start(assignment.recipe), train, val, device)
     if checkpoint := ray.train.get_checkpoint():
         with checkpoint.as_directory() as folder:
@@ -56,7 +55,7 @@ def _train(assignment: Assignment, data: Path) -> None:
     model = loop.model
     with max(kept, key=lambda reported: reported.metrics[RANK]).checkpoint.as_directory() as folder:
         load_weights(model, Path(folder))
-    verdicts = {"val": calibrate(model, val)}
+    verdicts: dict[PartName, list[Verdict]] = {"val": calibrate(model, val)}
     verdicts |= {name: judge(model, read_pairs(part_file(data, name))) for name in assignment.to_judge}
     untrained = {}
     if assignment.score_untrained:

@@ -1,0 +1,50 @@
+"""One trial of Ray Tune, which is one run of Ray Train. Several processes of each trial import this, so it is light."""
+
+import ray
+from ray.train.v2.api.config import CheckpointConfig, FailureConfig, RunConfig
+from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
+from ray.train.v2.api.exceptions import TrainingFailedError
+from ray.tune.integration.ray_train import TuneReportCallback
+
+from multicheck.errors import MultiCheckError
+from multicheck.training.assignment import RANK, Assignment
+
+RETRIES = 3  # of a trial whose worker or node dies
+
+
+def fit(assignment: Assignment) -> None:
+    """In a folder that has checkpoints, Ray Train resumes from the last."""
+
+    def work() -> MultiCheckError | None:
+        from multicheck.training import worker
+
+        return worker.work(assignment)
+
+    trainer = _trainer_type(assignment.compute.workers)(
+        work,
+        scaling_config=assignment.compute.scaling(),
+        run_config=RunConfig(
+            name="checkpoints",
+            storage_path=assignment.folder.path,
+            storage_filesystem=assignment.folder.filesystem,
+            checkpoint_config=CheckpointConfig(num_to_keep=1, checkpoint_score_attribute=RANK),
+            failure_config=FailureConfig(max_failures=RETRIES),
+            callbacks=[TuneReportCallback()],
+            worker_runtime_env={"env_vars": assignment.variables},
+        ),
+    )
+    try:
+        failure = trainer.fit().return_value
+    except TrainingFailedError as error:
+        failure = error
+    if failure:  # not raised, because Tune would print its traceback
+        ray.get(assignment.mailbox.fail.remote(assignment.key, str(failure)))
+
+
+def _trainer_type(workers: int) -> type[DataParallelTrainer]:
+    """A lone worker needs no process group, which would open a port and load torch in two more processes."""
+    if workers == 1:
+        return DataParallelTrainer
+    from ray.train.v2.torch.torch_trainer import TorchTrainer
+
+    return TorchTrainer
