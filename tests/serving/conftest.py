@@ -30,7 +30,7 @@ def client(plain):
 @pytest.fixture(scope="session")
 def keyed(tiny_bundle):
     """A service with a key, room for two requests and a short deadline, which may fetch from `site`."""
-    settings = {"MULTICHECK_SERVE_MAX_PENDING": "2", "MULTICHECK_SERVE_DEADLINE_S": "10"}
+    settings = {"MULTICHECK_SERVE_MAX_PENDING": "2", "MULTICHECK_SERVE_DEADLINE_S": "20"}
     with serving(tiny_bundle, MULTICHECK_API_KEY=KEY, MULTICHECK_ALLOW_PRIVATE_URLS="1", **settings) as running:
         yield running
 

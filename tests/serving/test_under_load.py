@@ -124,15 +124,15 @@ def test_five_times_capacity_gets_only_verdicts_and_refusals_in_flat_memory(runn
         return [future.result() for future in futures]
 
     def memory():
-        return {process: process.memory_full_info().uss for process in established if process.is_running()}
+        return {process: process.memory_info().rss for process in established if process.is_running()}
 
     established = running.processes()  # replicas that the flood adds grow as they start, and are bounded in number
     answers = flood(600)  # buffers reach their size
     before = memory()
     answers += flood(1200)
-    growth = sum(size - before[process] for process, size in memory().items())
+    growth = {process.pid: size - before[process] for process, size in memory().items()}
     statuses = Counter(answer.status_code for answer in answers)
-    print(statuses, f"{1 / interval_s:.0f} a second, {growth / 1e6:.0f} MB more")
+    print(statuses, f"{1 / interval_s:.0f} a second, {sum(growth.values()) / 1e6:.0f} MB more")
     assert {200, 429} <= set(statuses) <= {200, 429, 504}
     assert all("Retry-After" in answer.headers for answer in answers if answer.status_code == 429)
-    assert growth < 1200 * PADDING / 3  # what waits for the garbage collector comes and goes
+    assert max(growth.values()) < 1200 * PADDING / 4  # no process keeps what it was sent
