@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from multicheck.cache import Cache
 from multicheck.model.calibration import Calibration, fit_calibration
 from multicheck.model.recipe import Recipe
-from multicheck.schema import Example, Label, LoadedPair, Verdict
+from multicheck.schema import Example, Label, LoadedPair, Verdict, stance_of
 
 Item = TypeVar("Item")
 Batch = TypeVar("Batch")
@@ -80,7 +80,7 @@ class Architecture(nn.Module, ABC, Generic[Item, Batch]):
             id=pair.id,
             label=label,
             confidence=probabilities[label],
-            needs_review=bool(pair.warnings) or probabilities[label] < self.calibration.threshold,
+            needs_review=bool(pair.warnings) or probabilities[label] < self.calibration.thresholds[stance_of(label)],
             probabilities=probabilities,
             claim_ocr=pair.claim.ocr,
             document_ocr=pair.document.ocr,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from multicheck.lazy import Lazy
+from multicheck.model.passages import shortlist, split
 from multicheck.model.recipe import DefaultRecipe
 from multicheck.schema import Example, LoadedPair, Side, Stance, stance_of
 
@@ -24,10 +25,9 @@ def augment(examples: Sequence[Example], recipe: DefaultRecipe) -> Sequence[Exam
         if position < count:
             return _as_far_as_known(examples[position])
         if position < count + len(swaps):
-            claim, document = swaps[position - count]
-            return Example(
-                replace(examples[claim].pair, document=examples[document].pair.document), Stance.INSUFFICIENT
-            )
+            own, other = (examples[row].pair for row in swaps[position - count])
+            document = _gist(other) if position % 2 else other.document
+            return Example(replace(own, document=document), Stance.INSUFFICIENT)
         example, chance = _as_far_as_known(examples[noisy[position - count - len(swaps)]]), random.Random(position)
         claim_side, document_side = (_screenshot(side, chance) for side in (example.pair.claim, example.pair.document))
         return Example(replace(example.pair, claim=claim_side, document=document_side), example.truth)
@@ -50,6 +50,13 @@ def misread(text: str, chance: random.Random) -> str:
 
 def _identity(pair: LoadedPair) -> tuple[int, int]:
     return hash(pair.claim.text or pair.claim.ocr), hash(pair.document.text or pair.document.ocr)
+
+
+def _gist(pair: LoadedPair) -> Side:
+    """The document cut down to one sentence, so that a table of long documents teaches about short ones too."""
+    text = pair.document.text
+    sentences = [text[start:end] for start, end in split(text)]
+    return replace(pair.document, text="".join(sentences[kept] for kept in shortlist(pair.claim.text, sentences, 1)))
 
 
 def _as_far_as_known(example: Example) -> Example:

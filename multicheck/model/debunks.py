@@ -135,15 +135,14 @@ class Surroundings:
 
     def _objects(self, text: str, to_a_report: bool) -> bool:
         """Whether a passage close by goes against what was said."""
-        negates, objects = self._adds(cues.NEGATION, text), self._adds(cues.OBJECTION, text)
+        negates, objects, contrasts = (self._adds(cue, text) for cue in (cues.NEGATION, cues.OBJECTION, cues.CONTRAST))
         bare = not stems(cues.CONTRAST.sub(" ", cues.REPORTED.sub(" ", text)))  # "No.", "It did not."
         if self._adds(cues.DENIAL, text) or (negates and bare):
             return True
         about_it = bool(cues.ABOUT_A_STATEMENT.search(text))
         if not to_a_report:
             return about_it and (negates or objects) and len(stems(text)) <= 8
-        on_topic = about_it or bool(self._stems & stems(text))
-        return objects or (on_topic and (negates or self._adds(cues.CONTRAST, text)))
+        return objects or (negates and bool(self._stems & stems(text))) or (about_it and (negates or contrasts))
 
     def _adds(self, cue: re.Pattern[str], text: str) -> bool:
         """A cue that the claim has too is part of what is claimed."""

@@ -15,6 +15,7 @@ from multicheck.lazy import Lazy
 from multicheck.model import backbones
 from multicheck.model.architecture import INFERENCE_BATCH, Architecture, Output
 from multicheck.model.augmentation import augment
+from multicheck.model.calibration import Calibration
 from multicheck.model.debunks import DenialDetector, Doubt
 from multicheck.model.encoders import Tokens
 from multicheck.model.fusion import ContrastiveHead, Fusion, Projection
@@ -24,9 +25,10 @@ from multicheck.model.reasons import passages_used, reasons_for_review
 from multicheck.model.recipe import DefaultRecipe
 from multicheck.model.selection import Evidence, gather_evidence
 from multicheck.ocr.quality import legible
-from multicheck.schema import Example, Label, LoadedPair, Side, Verdict
+from multicheck.schema import Example, Label, LoadedPair, Side, Stance, Verdict
 
 _SELECTED_AT_ONCE = 256  # pairs
+_UNTRAINED = Calibration(thresholds=dict.fromkeys(Stance, 0.7))  # the prior is softened already
 _IMAGE_ROWS = 1024  # are enough to place one threshold
 
 
@@ -47,6 +49,7 @@ class Default(Architecture[Item, Batch]):
 
     def __init__(self, recipe: DefaultRecipe, assets: Path | None = None) -> None:
         super().__init__(recipe)
+        self.calibration = _UNTRAINED
         self.selector = Selector(recipe.selector, assets and assets / "selector")
         self.reader = Reader(recipe.reader, assets and assets / "reader").requires_grad_(not recipe.freeze_encoders)
         self.detector = DenialDetector(self.selector, self.reader)
@@ -137,6 +140,8 @@ class Default(Architecture[Item, Batch]):
         if _right(logits, truths) >= _right(self.logits(items), truths):
             self.head.load_state_dict(learnt)
         super().calibrate(items, truths)
+        if not self.calibration.rows and not any(weight.any() for weight in self.head.parameters()):
+            self.calibration = _UNTRAINED
 
     @torch.no_grad()
     def verdict(self, pair: LoadedPair, item: Item, logits: Tensor) -> Verdict:

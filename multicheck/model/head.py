@@ -17,8 +17,8 @@ GATE = (0.22, 0.25)  # the relevance below which a passage is about something el
 GATE_PER_RIVAL = (0.015, 0.045)  # added for each factor of e in the number of passages to choose from
 GATE_SLOPE = 25.0
 OVERLAP_WEIGHT = 0.25
-PLAIN_CLAIM_WORDS = 12
-LONG_CLAIM = (3.0, -4.0)  # one sentence seldom entails all of a long claim, and often seems to contradict a part
+PLAIN_CLAIM_WORDS = 9
+LONG_CLAIM = (2.5, -3.0)  # one sentence seldom entails all of a long claim, and often seems to contradict a part
 LESSER_PASSAGE = (0.0, -15.0)  # a passage about a side matter often seems to contradict
 IMAGE_SLOPE = 40.0
 
@@ -60,8 +60,8 @@ class Head(nn.Module):
         super().__init__()
         self.register_buffer("image_threshold", torch.tensor(image_threshold))
         self.register_buffer("rows", torch.tensor(1.0))  # how many it trains on
-        self.by_passage = nn.Linear(7 + state_width, 4, bias=False)
-        self.by_pair = nn.Linear(9 + state_width + fused_width, 2, bias=False)
+        self.by_passage = nn.Linear(8 + state_width, 4, bias=False)
+        self.by_pair = nn.Linear(10 + state_width + fused_width, 2, bias=False)
         self.by_image = nn.Linear(2, 1, bias=False)
         self.forget()
 
@@ -89,8 +89,8 @@ class Head(nn.Module):
         absent = ~passages.present[..., None]
         state = STATE_GAIN * F.layer_norm(readings[..., 3:], readings[..., 3:].shape[-1:])
         similarity, overlap = 4 * (passages.similarity[..., None] - 0.4), 2 * (passages.overlap[..., None] - 0.3)
-        ones = torch.ones_like(similarity)
-        scores = torch.cat([says / 3, (related / 5).tanh(), similarity, overlap, ones], dim=-1)  # [B, K, 7]
+        rivals, ones = passages.rivals.clamp(min=1).log()[..., None] / 2, torch.ones_like(similarity)
+        scores = torch.cat([says / 3, (related / 5).tanh(), similarity, overlap, rivals, ones], dim=-1)  # [B, K, 8]
 
         more_said, more_related = self.by_passage(torch.cat([SCORE_GAIN * scores, state], dim=-1)).chunk(2, dim=-1)
         each = torch.minimum(says + more_said, related + more_related).masked_fill(absent, IMPOSSIBLE)  # [B, K, 2]

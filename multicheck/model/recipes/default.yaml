@@ -7,8 +7,8 @@ image_encoder: resnet18.a1_in1k
 image_threshold: 0.75
 freeze_encoders: true
 latent_size: 64
-learning_rate: 1.0e-3
+learning_rate: 2.0e-3
 epochs: 12
-error_rate: 0.15
+error_rate: 0.2
 ocr:
   engine: rapidocr
