@@ -4,7 +4,8 @@ Each is built either from pretrained weights, by name, or empty from the folder 
 bundle's weights to fill.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -61,6 +62,8 @@ class TextEncoder(nn.Module):
         self.tokenizer, self.network = load_transformer(name, assets)
         self.width: int = self.network.config.hidden_size
         self.max_tokens = max_tokens
+        if self.network.config.model_type == "deberta":
+            _mend_deberta_autocast(self.network)
         if max_tokens > self.tokenizer.model_max_length:
             raise MultiCheckError(f"max_tokens is {max_tokens}, and {name} reads {self.tokenizer.model_max_length}.")
 
@@ -122,6 +125,18 @@ class ImageEncoder(nn.Module):
             return self.mean.new_zeros(0, self.width)
         features: Tensor = self.network((pixels.to(self.mean.device, non_blocking=True) / 255 - self.mean) / self.std)
         return features
+
+
+def _mend_deberta_autocast(network: nn.Module) -> None:
+    """A float32 bias makes the first DeBERTa's queries float32, and it then masks bfloat16 scores with a value that
+    overflows them. Its queries, values and their biases all pass through one method, so cast them there."""
+
+    def cast(split_heads: Callable[[Tensor], Tensor], states: Tensor) -> Tensor:
+        return split_heads(states.bfloat16() if torch.is_autocast_enabled(states.device.type) else states)
+
+    for module in network.modules():
+        if split_heads := getattr(module, "transpose_for_scores", None):
+            module.transpose_for_scores = partial(cast, split_heads)  # type: ignore[assignment]
 
 
 def _first_words(text: str, count: int) -> str:

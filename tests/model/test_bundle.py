@@ -26,12 +26,14 @@ def swin(folder):
         ("baseline", DebertaConfig, swin),
     ],
 )
-def test_each_architecture_of_the_study_learns_and_its_bundle_stands_alone(
+def test_each_architecture_of_the_study_learns_in_bfloat16_and_its_bundle_stands_alone(
     name, text_config, image_backbone, examples, tmp_path
 ):
-    text = backbones.transformer(tmp_path / "pretrained" / "text", text_config)
+    text = backbones.transformer(
+        tmp_path / "pretrained" / "text", text_config, relative_attention=True, pos_att_type=["c2p", "p2c"]
+    )
     settings = {"text_encoder": text, "image_encoder": image_backbone(tmp_path / "pretrained" / "image")}
-    model = start(load_recipe(name, settings | {"learning_rate": 1e-4, "dropout": 0, "precision": "float32"}))
+    model = start(load_recipe(name, settings | {"learning_rate": 1e-4, "dropout": 0, "precision": "bfloat16"}))
     loop = Loop(model, examples[:10], examples[:1], torch.device("cpu"))
     losses = [loop.step(model.collate(loop.items), loop.truths, loop.weights) for _ in range(5)]
     assert losses[-1] < losses[0]
