@@ -14,12 +14,14 @@ from multicheck.cache import Cache
 from multicheck.lazy import Lazy
 from multicheck.model import backbones
 from multicheck.model.architecture import INFERENCE_BATCH, Architecture, Output
-from multicheck.model.augmentation import augment
-from multicheck.model.calibration import Calibration
+from multicheck.model.augmentation import augment, strangers
+from multicheck.model.calibration import MIN_ROWS, Calibration
 from multicheck.model.debunks import DenialDetector, Doubt
 from multicheck.model.encoders import Tokens
+from multicheck.model.frozen import feature_cache
 from multicheck.model.fusion import ContrastiveHead, Fusion, Projection
 from multicheck.model.head import Head, Passages, prior
+from multicheck.model.losses import truth_mask
 from multicheck.model.reader import Reader, Selector
 from multicheck.model.reasons import passages_used, reasons_for_review
 from multicheck.model.recipe import DefaultRecipe
@@ -29,6 +31,9 @@ from multicheck.schema import Example, Label, LoadedPair, Side, Stance, Verdict
 
 _SELECTED_AT_ONCE = 256  # pairs
 _UNTRAINED = Calibration(thresholds=dict.fromkeys(Stance, 0.7))  # the prior is softened already
+_SWAPS = 1000
+_SWAPS_INSUFFICIENT = 0.935  # not all: now and then another row's document does bear on a claim
+_MAX_STRICTNESS = 3.0
 _IMAGE_ROWS = 1024  # are enough to place one threshold
 
 
@@ -132,6 +137,8 @@ class Default(Architecture[Item, Batch]):
 
     def calibrate(self, items: Sequence[Item], truths: Tensor) -> None:
         """A correction that gets fewer validation rows right than the prior does is dropped."""
+        if len(items) >= MIN_ROWS:
+            self._narrow_gate([item.evidence for item in items if item.evidence.passages])
         learnt = {name: value.clone() for name, value in self.head.state_dict().items()}
         logits = self.logits(items)
         blind = ~logits.softmax(-1)[:, [0, 2]].any(dim=1, keepdim=True)  # rows without both images
@@ -159,6 +166,20 @@ class Default(Architecture[Item, Batch]):
             "warnings": [*verdict.warnings, *reasons],
         }
         return verdict.model_copy(update=additions)
+
+    def _narrow_gate(self, evidence: Sequence[Evidence]) -> None:
+        """Validation rows are all matched pairs, so the epoch that is best on them may let unrelated evidence in."""
+        texts = [(found.claim, found.passages[0].text) for found in evidence]
+        swaps = strangers([(hash(claim), hash(passage)) for claim, passage in texts], min(2 * len(texts), _SWAPS))
+        pairs = [LoadedPair("", Side(texts[own][0]), Side(texts[other][1])) for own, other in swaps]
+        items, insufficient = (
+            self.prepare(pairs, feature_cache()),
+            truth_mask([Stance.INSUFFICIENT]).expand(len(pairs), -1),
+        )
+        for strictness in torch.arange(0, _MAX_STRICTNESS, 0.125):
+            self.head.strictness.fill_(strictness)
+            if _right(self.logits(items), insufficient) >= _SWAPS_INSUFFICIENT * len(pairs):
+                return
 
     def _read(self, batch: Batch) -> tuple[Tensor, Passages]:
         """[B, K, 3 + width], zero where there is no passage, and the passages, on the model's device."""

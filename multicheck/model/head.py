@@ -55,11 +55,13 @@ def prior(readings: Tensor, passages: Passages) -> tuple[Tensor, Tensor]:
 class Head(nn.Module):
     image_threshold: Tensor
     rows: Tensor
+    strictness: Tensor
 
     def __init__(self, state_width: int, fused_width: int, image_threshold: float) -> None:
         super().__init__()
         self.register_buffer("image_threshold", torch.tensor(image_threshold))
         self.register_buffer("rows", torch.tensor(1.0))  # how many it trains on
+        self.register_buffer("strictness", torch.tensor(0.0))  # logits by which calibration has narrowed the gate
         self.by_passage = nn.Linear(8 + state_width, 4, bias=False)
         self.by_pair = nn.Linear(10 + state_width + fused_width, 2, bias=False)
         self.by_image = nn.Linear(2, 1, bias=False)
@@ -67,7 +69,7 @@ class Head(nn.Module):
 
     def forget(self) -> None:
         """Be the prior."""
-        for weight in self.parameters():
+        for weight in (*self.parameters(), self.strictness):
             nn.init.zeros_(weight)
 
     def penalty(self) -> Tensor:
@@ -93,8 +95,8 @@ class Head(nn.Module):
         scores = torch.cat([says / 3, (related / 5).tanh(), similarity, overlap, rivals, ones], dim=-1)  # [B, K, 8]
 
         more_said, more_related = self.by_passage(torch.cat([SCORE_GAIN * scores, state], dim=-1)).chunk(2, dim=-1)
-        each = torch.minimum(says + more_said, related + more_related).masked_fill(absent, IMPOSSIBLE)  # [B, K, 2]
-        strongest = each.amax(dim=1)
+        each = torch.minimum(says + more_said, related + more_related - self.strictness)  # [B, K, 2]
+        strongest = each.masked_fill(absent, IMPOSSIBLE).amax(dim=1)
 
         attention = (similarity.masked_fill(absent, IMPOSSIBLE)).softmax(dim=1)
         most_said = (says / 3).masked_fill(absent, -3).amax(dim=1)
