@@ -26,6 +26,13 @@ REPORTED = _any_of(
     swears?; swore; testif*; recall*; boast*; heard; ask*; wonder*; quot*; headline*; message*; article; sources?;
     apparently; (?:appears?|seems?|seemed|appeared) to; (?:video|photo|picture|image|clip|footage) show*"""
 )
+# What follows these is offered as fact.
+VOUCHES = _any_of(
+    r"""says?; said; tells?; told; add(?:s|ed); report(?:s|ed); announc*; state[sd]; confirm*; f(?:inds?|ound); show*;
+    reveal*; conclu*; estimat*; indicat*; suggest*; note[sd]; explain*; agree*; admit*; acknowledg*; warn*; prove*;
+    discover*; determin*; establish*; predict*; project*; sees?; saw; kn[eo]w*; means?; clear; true; fact; likely;
+    evidence; consensus"""
+)
 _FALSITY = r"""false*; untrue; fake[sd]?; hoax*; myths?; bogus; fabricat*; debunk*; disprov*; baseless; groundless;
     unfounded; incorrect; pants on fire; (?:not|n't) true; no truth; (?:never|not|n't) happen*"""
 FALSITY = _any_of(_FALSITY)
@@ -42,7 +49,7 @@ DENIAL = _any_of(
 )
 OBJECTION = _any_of(
     r"""however; actually; in (?:fact|reality|truth); the (?:truth|reality|facts); contrar*; contradict*; otherwise;
-    opposite; instead; (?:something|somewhere) else; turn(?:s|ed) out; dismiss*; reject*; disput*; disagree*; doubt*;
+    opposite; reverse; instead; (?:something|somewhere) else; turn(?:s|ed) out; dismiss*; reject*; disput*; disagree*; doubt*;
     rebut*; correct(?:ion|ed); withdr[ae]w*; apolog*; error; mistake; joke; mix.?up; altered; edited; unrelated; nope;
     f[ae]lls? apart; imagin*; too good; (?:different|another) (?:story|picture|account|version)"""
 )

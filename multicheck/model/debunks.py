@@ -7,7 +7,7 @@ asking the reader, which knows wordings that no list has.
 """
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
@@ -22,10 +22,10 @@ from multicheck.model.reader import Reader, Selector
 NEAR = 2  # passages on either side
 REMARK_WORDS = 11  # content words
 FAR_SUSPECTS = 8
-MIN_RESEMBLANCE = 0.27  # to the denials below; it lets through one news sentence in forty
-MIN_ODDS = 1.5  # of entailment against contradiction, summed over the hypotheses
+MIN_RESEMBLANCE = 0.27  # to the denials below; few sentences of news reach it
+MIN_ODDS = 1.5  # of entailment against contradiction, summed over two hypotheses
 
-_HYPOTHESES = ("The claim is false.", "What was said is wrong.")
+_HYPOTHESES = ("The claim is false.", "What was said is wrong.", "The statement is reliable.")
 _DENIALS = re.split(
     r"(?<=\.)\s+",
     """That is false. This claim is not true. The story is a hoax. That never happened. He was lying.
@@ -53,15 +53,19 @@ class DenialDetector:
     def __init__(self, selector: Selector, reader: Reader) -> None:
         self._selector, self._reader = selector, reader
 
-    def among(self, texts: Sequence[str], cache: Cache | None) -> set[str]:
-        """The texts that call some statement false. Only those that resemble a denial are read."""
+    def among(self, texts: Sequence[str], cache: Cache | None) -> dict[str, Doubt]:
+        """Which texts deny some statement, and which only question one. Those unlike any denial are not read."""
         if not texts:
-            return set()
+            return {}
         resemblance = (torch.stack(self._selector.embed(texts, cache)) @ self._examples.T).topk(3).values.mean(dim=1)
         likely = [text for text, value in zip(texts, resemblance, strict=True) if value >= MIN_RESEMBLANCE]
         readings = self._reader.read([(text, hypothesis) for text in likely for hypothesis in _HYPOTHESES], cache)
         odds = torch.tensor([float(reading[0] - reading[2]) for reading in readings]).view(-1, len(_HYPOTHESES))
-        return {text for text, value in zip(likely, odds.sum(dim=1), strict=True) if value >= MIN_ODDS}
+        return {
+            text: Doubt.DENIED if false + wrong >= MIN_ODDS else Doubt.QUESTIONED
+            for text, (false, wrong, reliable) in zip(likely, odds.tolist(), strict=True)
+            if wrong + max(false, -reliable) >= MIN_ODDS
+        }
 
     @cached_property
     def _examples(self) -> torch.Tensor:
@@ -83,17 +87,18 @@ class Surroundings:
         framing = cues.NEGATION, cues.REPORTED, cues.OBJECTION, cues.CONTRAST
         return texts | ({position: added} if any(self._adds(cue, added) for cue in framing) else {})
 
-    def examine(self, position: int, detected: Collection[int] = ()) -> Finding:
-        """`detected` are the suspects that the detector took for denials."""
+    def examine(self, position: int, detected: Mapping[int, Doubt]) -> Finding:
+        """`detected` is what the detector made of the suspects."""
         around = range(max(0, position - NEAR), min(len(self._passages), position + NEAR + 1))
         texts = {place: readable(self._passages[place]) for place in around}
         texts = {place: text for place, text in texts.items() if place == position or self._may_concern_it(text)}
         own, beside = texts[position], [text for place, text in texts.items() if abs(place - position) == 1]
-        hearsay = own.count("?") > self._claim.count("?") or self._adds(cues.HEARSAY, own)
+        hearsay = own.count("?") > self._claim.count("?") or self._adds(cues.HEARSAY, own) or self._held_off(own)
         introduced = any(self._adds(cues.HEARSAY, text) or text.endswith("?") for text in beside)
         framed = hearsay or introduced or self._adds(cues.REPORTED, own) or self._adds(cues.QUOTATION, own)
 
-        denials = {*self._verdicts, *detected}
+        denials = {place for place, doubt in detected.items() if doubt is Doubt.DENIED or place in texts}
+        denials.update(self._verdicts)
         denials.update(place for place, text in texts.items() if self._objects(text, framed and place >= position - 1))
         if not denials:
             return Finding(Doubt.QUESTIONED if hearsay or introduced else Doubt.NONE)
@@ -127,6 +132,13 @@ class Surroundings:
     def _remarks(self) -> list[int]:
         """The negative passages that say least about anything else."""
         return sorted(self._negative, key=lambda place: len(stems(self._negative[place]) - self._stems))[:FAR_SUSPECTS]
+
+    def _held_off(self, text: str) -> bool:
+        """Whether the claim follows a 'that' which no plain verb of saying or finding leads up to."""
+        lead, that, rest = text.partition(" that ")
+        if not that or stems(lead) & self._stems or 2 * len(stems(rest) & self._stems) <= len(self._stems):
+            return False
+        return not cues.VOUCHES.search(lead) or bool(cues.NEGATION.search(lead) or cues.OBJECTION.search(lead))
 
     def _may_concern_it(self, text: str) -> bool:
         """A long sentence with none of the claim's words has a subject of its own."""

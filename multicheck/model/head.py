@@ -16,6 +16,7 @@ SOFTENING = 0.6  # NLI models are overconfident
 GATE = (0.22, 0.25)  # the relevance below which a passage is about something else
 GATE_PER_RIVAL = (0.015, 0.045)  # added for each factor of e in the number of passages to choose from
 GATE_SLOPE = 25.0
+GATE_SLACK = 1.5  # in logits
 OVERLAP_WEIGHT = 0.25
 PLAIN_CLAIM_WORDS = 9
 LONG_CLAIM = (2.5, -3.0)  # one sentence seldom entails all of a long claim, and often seems to contradict a part
@@ -103,7 +104,9 @@ class Head(nn.Module):
         pooled = [SCORE_GAIN * most_said, SCORE_GAIN * (attention * scores).sum(1), (attention * state).sum(1)]
         stance = strongest + self.by_pair(torch.cat([*pooled, FUSION_GAIN * fused], dim=-1))
 
-        # Rules that no table can train away: a passage that is denied refutes, and no passage says nothing.
+        # Rules that no table can train away: the gate gives only so far, a passage that is denied refutes, and no
+        # passage says nothing.
+        stance = torch.minimum(stance, (related + GATE_SLACK).masked_fill(absent, IMPOSSIBLE).amax(dim=1))
         support = torch.minimum(says, related)[..., 0].masked_fill(~passages.present, IMPOSSIBLE)
         denied = passages.denied.gather(1, support.argmax(dim=1, keepdim=True)) & (stance[:, :1] > stance[:, 1:])
         stance = torch.where(denied & (stance[:, :1] > 0), stance.flip(-1), stance)

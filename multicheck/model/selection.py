@@ -123,10 +123,10 @@ class _Search:
             repeats = choice.overlap >= ECHO or reading[0] > reading[1:3].max()
             self.suspects.append(self.surroundings.suspects(choice.place) if repeats else {})
 
-    def evidence(self, denials: set[str]) -> Evidence:
+    def evidence(self, denials: dict[str, Doubt]) -> Evidence:
         passages = []
         for choice, reading, suspects in zip(self.chosen, self.readings, self.suspects, strict=True):
-            detected = [place for place, text in suspects.items() if text in denials]
+            detected = {place: denials[text] for place, text in suspects.items() if text in denials}
             doubt, denial = self.surroundings.examine(choice.place, detected)
             source, span, _ = self.candidates[choice.place]
             denied_at = None if denial is None else self.candidates[denial][:2]

@@ -77,6 +77,7 @@ def test_short_english_is_not_foreign(text):
         ("The ferry sank.", "Officials said the ferry sank. No one was hurt.", Doubt.NONE),
         ("The ferry video is fake.", "The ferry video is fake.", Doubt.NONE),
         ("The ferry sank.", "Posts claim the ferry sank.", Doubt.QUESTIONED),
+        ("The ferry sank.", "My uncle has got it into his head that the ferry sank.", Doubt.QUESTIONED),
         ("The ferry sank.", "The ferry sank? Read on.", Doubt.QUESTIONED),
         ("The ferry sank.", "A sailor said the ferry sank. It didn't.", Doubt.QUESTIONED),
         ("The ferry captain was charged.", "The ferry captain was charged. He denies it.", Doubt.QUESTIONED),
@@ -88,4 +89,4 @@ def test_short_english_is_not_foreign(text):
 def test_a_repeated_claim_is_doubted_as_far_as_its_setting_warrants(claim, document, doubt):
     texts = passages(document)
     position = next(place for place, text in enumerate(texts) if "ferry" in text)
-    assert Surroundings(claim, texts).examine(position).doubt is doubt
+    assert Surroundings(claim, texts).examine(position, {}).doubt is doubt
