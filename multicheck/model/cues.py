@@ -49,7 +49,8 @@ DENIAL = _any_of(
 )
 OBJECTION = _any_of(
     r"""however; actually; in (?:fact|reality|truth); the (?:truth|reality|facts); contrar*; contradict*; otherwise;
-    opposite; reverse; instead; (?:something|somewhere) else; turn(?:s|ed) out; dismiss*; reject*; disput*; disagree*; doubt*;
+    opposite; reverse; instead; (?:something|somewhere) else; turn(?:s|ed) out; dismiss*; reject*; disput*;
+    disagree*; doubt*;
     rebut*; correct(?:ion|ed); withdr[ae]w*; apolog*; error; mistake; joke; mix.?up; altered; edited; unrelated; nope;
     f[ae]lls? apart; imagin*; too good; (?:different|another) (?:story|picture|account|version)"""
 )

@@ -203,7 +203,8 @@ def _questions(evidence: Sequence[Evidence]) -> list[tuple[str, str]]:
 
 
 def _likeness(features: backbones.Features) -> Tensor:
-    return F.cosine_similarity(*features.image.float().unbind(dim=1)).clamp(-1, 1)
+    claim, document = features.image.float().unbind(dim=1)
+    return F.cosine_similarity(claim, document).clamp(-1, 1)
 
 
 def _right(logits: Tensor, truths: Tensor) -> int:

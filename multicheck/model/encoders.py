@@ -7,7 +7,7 @@ bundle's weights to fill.
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import timm
 import torch
@@ -93,8 +93,8 @@ class ImageEncoder(nn.Module):
             network = timm.create_model(f"local-dir:{assets}" if assets else name, pretrained=not assets, num_classes=0)
         except (OSError, RuntimeError, ValueError) as error:
             raise MultiCheckError(f"Cannot load the image model {name!r}: {str(error).splitlines()[0]}") from error
-        self.network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.width: int = self.network.head_hidden_size
+        self.network = network.to(memory_format=torch.channels_last)
+        self.width = cast(int, self.network.head_hidden_size)
         self.has_batch_norm = any(isinstance(module, nn.modules.batchnorm._BatchNorm) for module in network.modules())
 
         # Pixels stay bytes until they reach the device, which moves a quarter of the data.

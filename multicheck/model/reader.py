@@ -53,7 +53,7 @@ class Reader(nn.Module):
         super().__init__()
         self.tokenizer, self.network = load_transformer(name, assets, AutoModelForSequenceClassification)
         self.width: int = self.network.config.hidden_size
-        labels = {label.lower(): int(index) for index, label in self.network.config.id2label.items()}
+        labels = {label.lower(): int(index) for index, label in (self.network.config.id2label or {}).items()}
         self.order = [index for starts in _LABELS for label, index in labels.items() if label.startswith(starts)]
         if len(self.order) != len(_LABELS):
             raise MultiCheckError(

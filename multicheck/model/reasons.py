@@ -65,7 +65,7 @@ def _decider(evidence: Evidence, stances: Tensor, label: Label | None) -> Select
     """The passage that most says what the verdict does. Insufficient has none."""
     if not evidence.passages or label not in (*_SUPPORT, Label.REFUTE):
         return None
-    support, refute = stances.argmax(dim=0).tolist()
+    support, refute = map(int, stances.argmax(dim=0))
     denied = evidence.passages[support].doubt is Doubt.DENIED and stances[support, 0] > 0
     return evidence.passages[support if label in _SUPPORT or denied else refute]
 

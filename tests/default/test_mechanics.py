@@ -9,7 +9,9 @@ import torch
 
 from multicheck import MultiCheckError, Verifier
 from multicheck.model.bundle import save_bundle
+from multicheck.model.calibration import fit_calibration
 from multicheck.model.frozen import feature_cache, weights_digest
+from multicheck.model.head import Head, Passages
 from multicheck.model.losses import info_nce, truth_mask
 from multicheck.model.selection import SHORTLIST
 from multicheck.schema import Example, Label, LoadedPair, Side, Stance, stance_of
@@ -86,6 +88,15 @@ def test_empty_evidence_is_insufficient_whatever_was_learnt(tiny_default, docume
     assert (verdict.label, verdict.passages) == (Label.INSUFFICIENT_TEXT, [])
 
 
+def test_no_training_opens_the_gate_to_a_passage_that_is_plainly_unrelated():
+    head, one = Head(state_width=4, fused_width=4, image_threshold=0.75), torch.ones(1, 1)
+    head.by_passage.weight.data[:, 7] = 9.0  # the weight of a constant
+    passages = Passages(one.bool(), similarity=0.1 * one, overlap=0 * one, rivals=one, claim_words=one, denied=one < 0)
+    contradiction = torch.tensor([[[0.0, 0, 9, 1, 2, 3, 4]]])
+    logits = head(contradiction, passages, torch.zeros(1, 4), torch.zeros(1), torch.tensor([False]))
+    assert list(Label)[logits.argmax()] is Label.INSUFFICIENT_TEXT
+
+
 def test_an_image_with_no_text_is_no_claim_to_support(model, pairs):
     [verdict] = judge(model, [replace(pairs[0], claim=Side("", pairs[0].document.image))])
     assert stance_of(verdict.label) is Stance.INSUFFICIENT
@@ -156,6 +167,17 @@ def test_too_few_validation_rows_leave_it_uncalibrated_and_it_says_so(tiny_defau
     for count, said in ((20, True), (120, False)):
         verdicts = calibrate(start(tiny_default), rows[:count])
         assert any("uncalibrated" in warning for warning in verdicts[0].warnings) is said
+
+
+def test_the_error_rate_is_kept_within_each_stance():
+    torch.manual_seed(0)
+    logits = 2 * torch.randn(6000, 5)
+    truths = torch.nn.functional.one_hot(torch.distributions.Categorical(logits=logits).sample(), 5).bool()
+    calibration = fit_calibration(3 * logits, truths, error_rate=0.1)
+    assert calibration.temperature == pytest.approx(3, rel=0.1)
+    confidence, label = calibration.probabilities(3 * logits).max(-1)
+    unflagged = (label == 4) & (confidence >= calibration.thresholds[Stance.REFUTE])
+    assert float(truths[unflagged, 4].float().mean()) == pytest.approx(0.9, abs=0.03)
 
 
 def test_rows_that_share_a_document_are_not_negatives():
