@@ -41,7 +41,8 @@ DENIAL = _any_of(
     + r"""; untruth*; phon(?:e?y); refut*; discredit*; den(?:y|ies|ied|ial|ying); unsubstantiated; unproven; unverified;
     unsupported; inaccura*; erroneous*; wrong(?:ly)?; mistaken*; misle(?:d|ad*); [md]isinform*; miscaption*; scam;
     misrepresent*; misquot*; misattribut*; misreport*; misconception*; misspoke; doctored; photoshop*; manipulated;
-    deepfake*; ai.generated; generated (?:by|with) ai; staged; concoct*; invented; fiction*; satir*; parody; prank;
+    deepfake*; ai.generated; generated (?:by|with) ai; staged; concoct*; invent(?:ed|ing); fiction*; satir*; parody;
+    prank; spoof*; forge(?:d|ry); counterfeit*; fraudulent; fool(?:ed|ing); duped; tricked; exaggerat*; canard;
     nonsense; hogwash; (?:a|all|are|were|of) lies?; lied; liars?; made (?:it |this |that )?up(?! of); retract*; recant*;
     pinocchios; out of context; no (?:\w+ )?(?:evidence|proof|basis|records?|such|trace); from the truth;
     (?:not|n't|never|nor|neither|none|nothing|hardly|far from)(?: \w+){0,3} (?:true|truth|real|accurate|correct);
@@ -50,7 +51,7 @@ DENIAL = _any_of(
 OBJECTION = _any_of(
     r"""however; actually; in (?:fact|reality|truth); the (?:truth|reality|facts); contrar*; contradict*; otherwise;
     opposite; reverse; instead; (?:something|somewhere) else; turn(?:s|ed) out; dismiss*; reject*; disput*;
-    disagree*; doubt*;
+    disagree*; doubt*; admit*; confess*; conced*; s[ck]eptic*; backtrack*; misunderst*; misread*; deleted; dubious;
     rebut*; correct(?:ion|ed); withdr[ae]w*; apolog*; error; mistake; joke; mix.?up; altered; edited; unrelated; nope;
     f[ae]lls? apart; imagin*; too good; (?:different|another) (?:story|picture|account|version)"""
 )
@@ -62,5 +63,10 @@ ABOUT_A_STATEMENT = _any_of(
     photo*; picture; image; video; clip; message; verdict; rating; rated?; conclusion; answer; facts?; evidence;
     records?; proof; confirm*; verif*; corroborat*; substantiat*; check*; believe; above; of the (?:kind|sort)"""
 )
+NAMES_A_STATEMENT = _any_of(
+    r"(?:the|this|that|his|her|their) (?:\w+ )?(?:claim|rumou?r|story|tale|statement|assertion|allegation|account)s?"
+)
+CONFIRMS = _any_of("confirm*; true; correct; accurate; verified; genuine; corroborat*; borne out")
+APPRAISES = re.compile(r"^\W*(?:the|this|that|it)(?: \w+){0,2} (?:is|was) (?:an?|all|just|only|pure)\b", re.IGNORECASE)
 POINTS_BACK = re.compile(r"^\W*(?:\w+\W+){0,3}?(?:this|that|it|none|all of|no such)\b", re.IGNORECASE)
 QUOTATION = re.compile(r"""(?:^|\s)["'](?=\w)[^"]{12}|^[^:]{1,80}:\s""")

@@ -151,6 +151,10 @@ class Surroundings:
         bare = not stems(cues.CONTRAST.sub(" ", cues.REPORTED.sub(" ", text)))  # "No.", "It did not."
         if self._adds(cues.DENIAL, text) or (negates and bare):
             return True
+        # Ordinary news moves on. A text that stops to discuss the statement must confirm it, or someone should look.
+        discusses = self._adds(cues.NAMES_A_STATEMENT, text) or (to_a_report and self._adds(cues.APPRAISES, text))
+        if discusses and not cues.CONFIRMS.search(text):
+            return True
         about_it = bool(cues.ABOUT_A_STATEMENT.search(text))
         if not to_a_report:
             return about_it and (negates or objects) and len(stems(text)) <= 8
