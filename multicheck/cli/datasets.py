@@ -1,6 +1,5 @@
 """The `--data` and `--split` options of the Ray jobs."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -37,10 +36,9 @@ def choose_splits(
 
 def from_job(location: str) -> str:
     """`--working-dir` runs a job in a temporary copy of a folder. What the copy lacks is sought where the head is."""
-    raylet = os.environ.get("RAY_RAYLET_PID")
-    if not raylet or Path(location).exists():
-        return location
     import psutil
 
-    beside_head = Path(psutil.Process(int(raylet)).cwd(), location)
-    return str(beside_head.resolve()) if beside_head.exists() else location
+    heads = [process.cwd() for process in psutil.Process().parents() if process.name() == "raylet"]
+    if Path(location).exists() or not heads or not Path(heads[0], location).exists():
+        return location
+    return str(Path(heads[0], location).resolve())

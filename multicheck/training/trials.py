@@ -20,6 +20,7 @@ from multicheck.training.recording import record_end, record_start
 from multicheck.training.tracking import PARENT, Run
 
 ERROR = "error"
+ON_HEAD = {"node:__internal_head__": 0.001}  # what steers workers takes none of their CPUs, and outlasts their nodes
 
 
 def run_trials(
@@ -38,16 +39,13 @@ def run_trials(
     for key, run in runs.items() if scheduler else ():
         scheduler.remember(key, run.history())  # type: ignore[union-attr]
 
-    # These two live beside the driver, take no CPU from the workers, and outlast a worker's node.
-    beside_driver = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
-    mailbox = ray.remote(num_cpus=0, label_selector=beside_driver)(Mailbox).remote()
-    resources = tune.PlacementGroupFactory([{f"node:{ray.util.get_node_ip_address()}": 0.001}])
+    mailbox = ray.remote(num_cpus=0, resources=ON_HEAD)(Mailbox).remote()
     assignments = {key: _assign(job, trial, mailbox, halving, score_untrained) for key, trial in due.items()}
 
     with progress_bar() as bar:
         recorder = _Recorder(job, due, assignments, scheduler, bar)
         tuner = tune.Tuner(
-            tune.with_resources(lambda config: fit(assignments[config["key"]]), resources),
+            tune.with_resources(lambda config: fit(assignments[config["key"]]), ON_HEAD),
             param_space={"key": tune.grid_search(list(due))},
             tune_config=tune.TuneConfig(
                 scheduler=scheduler, max_concurrent_trials=job.compute.concurrent, reuse_actors=True

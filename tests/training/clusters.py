@@ -4,6 +4,7 @@ import os
 import secrets
 import subprocess
 import sys
+import tempfile
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,15 @@ from tests.serving.services import eventually
 
 BIN = Path(sys.executable).parent
 LOOPBACK = "127.0.0.1"
+
+# The variable that keeps Ray on loopback also makes `ray start` refuse to add a node. This is `ray` without that link.
+RAY = """
+from ray._private import ray_constants, services
+from ray.scripts.scripts import main
+ray_constants.ENABLE_RAY_CLUSTER = True
+services.get_node_ip_address = lambda address=None: "127.0.0.1"
+main()
+"""
 
 
 @contextmanager
@@ -45,13 +55,17 @@ class Cluster:
     s3: str = ""
 
     def start_ray(self, name, *arguments):
-        """Each node has a home and a working directory of its own."""
+        """Each node has a home, a working directory and Ray's files of its own."""
         folder = self.folder / name
         folder.mkdir(exist_ok=True)
         variables = self.variables | {"HOME": str(head_home()), "MULTICHECK_HOME": str(folder)}
         variables.pop("RAY_ADDRESS")
         ports = ["--dashboard-agent-listen-port", free_port(LOOPBACK, 0), "--min-worker-port=0", "--max-worker-port=0"]
-        command = [BIN / "ray", "start", "--block", "--object-store-memory=200000000", *ports, *arguments]
+        command = [sys.executable, "-c", RAY, "start", "--block", "--object-store-memory=200000000", *ports, *arguments]
+        command += [
+            "--temp-dir",
+            self.stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp")),
+        ]  # short, for sockets
         return self.stack.enter_context(process(command, variables, self.folder / f"{name}.log", folder))
 
     def add_node(self):
@@ -91,5 +105,6 @@ def two_nodes(folder):
             eventually(lambda url=url: answers(url))
         httpx.put(f"{cluster.s3}/bucket").raise_for_status()
         cluster.add_node()
-        eventually(lambda: "Ray runtime started" in (folder / "node.log").read_text())
+        eventually(lambda: cluster.node.poll() or "Ray runtime started" in (folder / "node.log").read_text())
+        assert cluster.node.poll() is None, (folder / "node.log").read_text()
         yield cluster
