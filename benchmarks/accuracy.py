@@ -20,7 +20,7 @@ from multicheck.console import say
 from multicheck.data.tables import read_labelled
 from multicheck.loading import Loader
 from multicheck.model.architecture import AnyArchitecture
-from multicheck.model.bundle import save_bundle
+from multicheck.model.bundle import build, save_bundle
 from multicheck.model.frozen import feature_cache
 from multicheck.model.hardware import best_device
 from multicheck.model.recipe import Recipe, load_recipe
@@ -76,7 +76,7 @@ def worded(
 
 
 def fit(recipe: Recipe, train: Sequence[Example], val: Sequence[Example]) -> AnyArchitecture:
-    model = loop.start(recipe)
+    model = build(recipe)
     run = loop.Loop(model, train, val, best_device())
     with tempfile.TemporaryDirectory() as best:
         for epoch in run.epochs():
@@ -163,7 +163,7 @@ def main() -> None:
         for check, (examples, measure) in tables.items():
             print(f"| {name} | {check} | {measure(examples, judge(examples))} |", flush=True)
 
-    report("untrained", loop.start(recipe))
+    report("untrained", build(recipe))
     trainings = {
         "photo": (arguments.photos, ""),
         "long": (arguments.photos, "long-"),

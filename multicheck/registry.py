@@ -106,9 +106,9 @@ def _ready_made() -> Path:
         if not folder.is_dir():
             environment.configure()
             say("Setting up the default model. This happens once, and downloads about 430 MB.")
-            from multicheck.model.bundle import build_seeded, save_bundle
+            from multicheck.model.bundle import build, save_bundle
 
-            save_bundle(build_seeded(recipe), folder)
+            save_bundle(build(recipe), folder)
             for stale in sorted(folder.parent.iterdir(), key=lambda path: -path.stat().st_mtime)[DEFAULTS_KEPT:]:
                 shutil.rmtree(stale)
     return folder

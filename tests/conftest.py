@@ -59,9 +59,8 @@ def tiny_recipe(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny_bundle(tiny_recipe, tmp_path_factory):
-    from multicheck.model.bundle import save_bundle
-    from multicheck.training.loop import start
+    from multicheck.model.bundle import build, save_bundle
 
     folder = tmp_path_factory.mktemp("bundles") / "tiny"
-    save_bundle(start(tiny_recipe), folder)
+    save_bundle(build(tiny_recipe), folder)
     return folder

@@ -1,13 +1,11 @@
 """`multicheck serve` and `multicheck deploy`."""
 
-import signal
-import time
-from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from multicheck.cli.options import Model, Verbose
+from multicheck.cli.waiting import wait_for_stop
 from multicheck.console import say
 
 
@@ -22,12 +20,8 @@ def serve(
 
     say("Starting the service...")
     with service.running(model, host, port, verbose=verbose) as url:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # after Ray has started, which sets its own
-        with suppress(KeyboardInterrupt):
-            print(f"Serving at {url}", flush=True)
-            say(f"The page is there, and the API is described at {url}/docs. Ctrl-C stops the service.")
-            while True:
-                time.sleep(60)
+        say(f"The page is at the address below, and the API is described at {url}/docs. Ctrl-C stops the service.")
+        wait_for_stop(f"Serving at {url}")
         say("Finishing the requests under way...")
 
 

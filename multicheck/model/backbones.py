@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from multicheck.cache import Cache
+from multicheck.model.architecture import Architecture
 from multicheck.model.encoders import ImageEncoder, TextEncoder, Tokens
 from multicheck.model.frozen import encode_once, weights_digest
 from multicheck.model.recipe import Recipe
@@ -86,6 +87,21 @@ class Backbones(nn.Module):
     @cached_property
     def _identities(self) -> tuple[str, str]:
         return f"cls {self.text.max_tokens} {weights_digest(self.text)}", f"pooled {weights_digest(self.image)}"
+
+
+class OnBackbones(Architecture[Item, Batch]):
+    """An architecture that sees a pair through the backbones alone."""
+
+    backbones: Backbones
+
+    def save_assets(self, folder: Path) -> None:
+        self.backbones.save_assets(folder)
+
+    def prepare(self, pairs: Sequence[LoadedPair], cache: Cache | None = None) -> Sequence[Item]:
+        return self.backbones.prepare(pairs, cache)
+
+    def collate(self, items: Sequence[Item]) -> Batch:
+        return self.backbones.collate(items)
 
 
 def _unpack(pairs: Sequence[LoadedPair], with_ocr: bool) -> tuple[list[str], list[bytes], Tensor]:

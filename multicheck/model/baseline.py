@@ -1,17 +1,15 @@
 """The paper's comparison model, as its section 5.2 describes it. This is not the original Pre-CoFactv2."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-from multicheck.cache import Cache
-from multicheck.model.architecture import Architecture, Output
-from multicheck.model.backbones import Backbones, Batch, Item
+from multicheck.model.architecture import Output
+from multicheck.model.backbones import Backbones, Batch, OnBackbones
 from multicheck.model.losses import supervised_contrastive
 from multicheck.model.recipe import BaselineRecipe
-from multicheck.schema import Label, LoadedPair
+from multicheck.schema import Label
 
 HEAD_WIDTH = 64  # 12 heads do not divide 256, so attention has a width of its own
 
@@ -30,7 +28,7 @@ class Adapter(nn.Module):
         return adapted
 
 
-class Baseline(Architecture[Item, Batch]):
+class Baseline(OnBackbones):
     def __init__(self, recipe: BaselineRecipe, assets: Path | None = None) -> None:
         super().__init__(recipe)
         h, wide = recipe.latent_size, recipe.attention_heads * HEAD_WIDTH
@@ -41,15 +39,6 @@ class Baseline(Architecture[Item, Batch]):
         self.attention = nn.MultiheadAttention(wide, recipe.attention_heads, recipe.dropout, batch_first=True)
         self.fuse = nn.Linear(4 * h, h)
         self.classify = nn.Sequential(nn.ReLU(), nn.Dropout(recipe.dropout), nn.Linear(h, len(Label)))
-
-    def save_assets(self, folder: Path) -> None:
-        self.backbones.save_assets(folder)
-
-    def prepare(self, pairs: Sequence[LoadedPair], cache: Cache | None = None) -> Sequence[Item]:
-        return self.backbones.prepare(pairs, cache)
-
-    def collate(self, items: Sequence[Item]) -> Batch:
-        return self.backbones.collate(items)
 
     def forward(self, batch: Batch, truths: Tensor | None = None) -> Output:
         features = self.backbones(batch)

@@ -24,15 +24,10 @@ ARCHITECTURES: dict[str, Callable[..., AnyArchitecture]] = {"default": Default, 
 
 
 def build(recipe: Recipe) -> AnyArchitecture:
-    """The untrained model of a recipe, on pretrained encoders."""
-    return ARCHITECTURES[recipe.architecture](recipe)
-
-
-def build_seeded(recipe: Recipe) -> AnyArchitecture:
-    """The same weights every time, and the caller's random numbers left as they were."""
+    """The untrained model of a recipe, on pretrained encoders: the same on every worker, and on every try."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(recipe.seed)
-        return build(recipe)
+        return ARCHITECTURES[recipe.architecture](recipe)
 
 
 def save_bundle(model: AnyArchitecture, folder: Path, trained_on: Iterable[str] = ()) -> None:

@@ -1,19 +1,17 @@
 """The published model: section 4 of the paper."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from torch import Tensor, nn
 
-from multicheck.cache import Cache
-from multicheck.model.architecture import Architecture, Output
-from multicheck.model.backbones import Backbones, Batch, Item
+from multicheck.model.architecture import Output
+from multicheck.model.backbones import Backbones, Batch, OnBackbones
 from multicheck.model.fusion import ContrastiveHead, Fusion, Projection
 from multicheck.model.recipe import Recipe
-from multicheck.schema import Label, LoadedPair
+from multicheck.schema import Label
 
 
-class Paper(Architecture[Item, Batch]):
+class Paper(OnBackbones):
     def __init__(self, recipe: Recipe, assets: Path | None = None) -> None:
         super().__init__(recipe)
         self.backbones = Backbones(recipe, assets)
@@ -21,15 +19,6 @@ class Paper(Architecture[Item, Batch]):
         self.fuse = Fusion(recipe)
         self.classify = nn.Linear(recipe.latent_size, len(Label))
         self.contrast = ContrastiveHead(recipe) if recipe.contrastive_weight else None
-
-    def save_assets(self, folder: Path) -> None:
-        self.backbones.save_assets(folder)
-
-    def prepare(self, pairs: Sequence[LoadedPair], cache: Cache | None = None) -> Sequence[Item]:
-        return self.backbones.prepare(pairs, cache)
-
-    def collate(self, items: Sequence[Item]) -> Batch:
-        return self.backbones.collate(items)
 
     def forward(self, batch: Batch, truths: Tensor | None = None) -> Output:
         claim, document = self.project(self.backbones(batch))  # [B, 2h] each

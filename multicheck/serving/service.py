@@ -2,7 +2,6 @@
 
 import logging
 import os
-import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
@@ -12,6 +11,7 @@ from multicheck import registry
 from multicheck.cluster import ray_cluster
 from multicheck.errors import MultiCheckError
 from multicheck.model.manifest import read_manifest
+from multicheck.processes import free_port
 from multicheck.serving import directory
 from multicheck.serving.settings import Settings
 
@@ -25,7 +25,7 @@ def running(model: str | None, host: str = "127.0.0.1", port: int = 8000, *, ver
     settings = Settings.from_environment()
     settings.check_host(host)
     if not os.environ.get("RAY_ADDRESS"):
-        _free(host, port)  # before the wait for Ray
+        free_port(host, port)  # before the wait for Ray
     bundle = registry.resolve(model)
     ocr = read_manifest(bundle.folder).recipe.ocr.overridden()
     with _connected(verbose=verbose), ExitStack() as stack:
@@ -79,7 +79,7 @@ def _proxy(host: str, port: int) -> Iterator[str]:
     if state and state.http_options:
         yield _url(state.http_options.host, state.http_options.port)
         return
-    port = _free(host, port)
+    port = free_port(host, port)
     try:
         serve.start(http_options={"host": host, "port": port})
         yield _url(host, port)
@@ -103,16 +103,3 @@ def _connected(*, verbose: bool) -> Iterator[None]:
 def _url(host: str, port: int) -> str:
     reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{reachable}]:{port}" if ":" in reachable else f"http://{reachable}:{port}"
-
-
-def _free(host: str, port: int) -> int:
-    """The port, or any free one for 0. On a busy port, Serve's proxy either times out or shares it in silence."""
-    with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
-        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        try:
-            probe.bind((host, port))
-        except OSError as error:
-            raise MultiCheckError(
-                f"Cannot listen on port {port} of {host}: {error.strerror}. Choose another with --port or --host."
-            ) from error
-        return int(probe.getsockname()[1])

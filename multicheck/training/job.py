@@ -59,7 +59,8 @@ class Job:
         variables = {name: os.environ[name] for name in paths if name in os.environ}
         if self.cluster.on_loopback:
             variables["GLOO_SOCKET_IFNAME"] = os.environ.get("GLOO_SOCKET_IFNAME", LOOPBACK_INTERFACE)
-        return variables | {"OMP_NUM_THREADS": str(self.compute.threads)}
+        # A thread that spins while it waits slows training many times over as soon as anything else wants a core.
+        return variables | {"OMP_NUM_THREADS": str(self.compute.threads), "OMP_WAIT_POLICY": "PASSIVE"}
 
 
 @contextmanager

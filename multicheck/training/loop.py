@@ -17,11 +17,9 @@ from torch.utils.data import DataLoader
 from multicheck.analysis.metrics import score
 from multicheck.errors import MultiCheckError
 from multicheck.model.architecture import AnyArchitecture
-from multicheck.model.bundle import build
 from multicheck.model.frozen import feature_cache
 from multicheck.model.hardware import training_precision
 from multicheck.model.losses import balanced_weights, classification_loss, truth_mask
-from multicheck.model.recipe import Recipe
 from multicheck.schema import Example, Verdict
 from multicheck.training.examples import pairs_of
 from multicheck.training.history import WATCHED, Epoch, best_epoch
@@ -92,7 +90,7 @@ class Loop:
         return loss.detach()
 
     def save(self, folder: Path) -> None:
-        """Frozen weights are left out: `start` loads them again."""
+        """Frozen weights are left out: `build` loads them again."""
         frozen = {name for name, parameter in self.model.named_parameters() if not parameter.requires_grad}
         torch.save(
             {name: value for name, value in self.model.state_dict().items() if name not in frozen}, folder / WEIGHTS
@@ -147,12 +145,6 @@ class Loop:
         rows = [row for share in shares for row in share]
         scores = score([truth for truth, _ in rows], [verdict for _, verdict in rows])
         return {f"val_{name}": getattr(scores, name) for name in ("weighted_f1", "macro_f1", "accuracy")}
-
-
-def start(recipe: Recipe) -> AnyArchitecture:
-    """The model before training: the same on every worker, and on every try."""
-    torch.manual_seed(recipe.seed)
-    return build(recipe)
 
 
 def load_weights(model: AnyArchitecture, checkpoint: Path) -> None:

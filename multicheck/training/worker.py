@@ -13,14 +13,14 @@ from pydantic import TypeAdapter
 
 from multicheck.errors import MultiCheckError
 from multicheck.model.architecture import AnyArchitecture
-from multicheck.model.bundle import save_bundle
+from multicheck.model.bundle import build, save_bundle
 from multicheck.model.frozen import feature_cache
 from multicheck.model.hardware import best_device
 from multicheck.schema import LoadedPair, Verdict
 from multicheck.training.assignment import BUNDLE, OUTCOME, RANK, Assignment, Outcome
 from multicheck.training.examples import PartName, pair_key, part_file, read_examples, read_pairs
 from multicheck.training.history import Epoch, best_epoch
-from multicheck.training.loop import Loop, calibrate, load_weights, start
+from multicheck.training.loop import Loop, calibrate, load_weights
 
 
 def work(assignment: Assignment) -> MultiCheckError | None:
@@ -42,7 +42,7 @@ def judge(model: AnyArchitecture, pairs: Sequence[LoadedPair]) -> list[Verdict]:
 def _train(assignment: Assignment, data: Path) -> None:
     train, val = read_examples(part_file(data, "train")), read_examples(part_file(data, "val"))
     device = best_device()  # Ray has made this worker's GPU the current one
-    loop = Loop(start(assignment.recipe), train, val, device)
+    loop = Loop(build(assignment.recipe), train, val, device)
     if checkpoint := ray.train.get_checkpoint():
         with checkpoint.as_directory() as folder:
             loop.restore(Path(folder))
@@ -59,7 +59,7 @@ def _train(assignment: Assignment, data: Path) -> None:
     verdicts |= {name: judge(model, read_pairs(part_file(data, name))) for name in assignment.to_judge}
     untrained = {}
     if assignment.score_untrained:
-        before = start(assignment.recipe).to(device)
+        before = build(assignment.recipe).to(device)
         untrained = {
             name: judge(before, read_pairs(part_file(data, name))) for name in verdicts.keys() - {"unlabelled"}
         }

@@ -8,14 +8,14 @@ import pytest
 import torch
 
 from multicheck import MultiCheckError, Verifier
-from multicheck.model.bundle import save_bundle
+from multicheck.model.bundle import build, save_bundle
 from multicheck.model.calibration import fit_calibration
 from multicheck.model.frozen import feature_cache, weights_digest
 from multicheck.model.head import Head, Passages
 from multicheck.model.losses import info_nce, truth_mask
 from multicheck.model.selection import SHORTLIST
 from multicheck.schema import Example, Label, LoadedPair, Side, Stance, stance_of
-from multicheck.training.loop import Loop, calibrate, start
+from multicheck.training.loop import Loop, calibrate
 
 CPU = torch.device("cpu")
 
@@ -26,7 +26,7 @@ def judge(model, pairs):
 
 
 def trained(recipe, examples):
-    model = start(recipe)
+    model = build(recipe)
     list(Loop(model, examples, examples, CPU).epochs())
     return model
 
@@ -52,7 +52,7 @@ def model(tiny_default, examples):
 
 
 def test_untrained_it_is_the_prior_whatever_the_seed(tiny_default, pairs, model):
-    first, second = (start(tiny_default.changed({"seed": seed})) for seed in (1, 2))
+    first, second = (build(tiny_default.changed({"seed": seed})) for seed in (1, 2))
     prior = first.logits(first.prepare(pairs))
     assert torch.equal(prior, second.logits(second.prepare(pairs)))
     assert not torch.allclose(prior, model.logits(model.prepare(pairs)), atol=1e-3)
@@ -74,14 +74,14 @@ def test_without_both_images_no_verdict_is_multimodal(model, pairs, side):
 
 def test_a_row_that_lost_its_images_trains_on_its_partial_label(tiny_default, pairs):
     rows = [Example(without_images(pair), Label.SUPPORT_MULTIMODAL) for pair in pairs]
-    model = start(tiny_default)
+    model = build(tiny_default)
     assert model.augment(rows)[0].truth is Stance.SUPPORT
     assert all(epoch.metrics["train_loss"] < 20 for epoch in Loop(model, rows, rows, CPU).epochs())
 
 
 @pytest.mark.parametrize("document", ["", " \n", "...", "\x00"])
 def test_empty_evidence_is_insufficient_whatever_was_learnt(tiny_default, document):
-    model = start(tiny_default)
+    model = build(tiny_default)
     for weight in model.head.parameters():
         torch.nn.init.constant_(weight, 3.0)
     [verdict] = judge(model, [LoadedPair("0", Side("The ferry sank."), Side(document))])
@@ -109,22 +109,22 @@ def test_swapped_rows_never_repeat_a_pair_of_the_table(model, examples):
         return claim.text or claim.ocr, document.text or document.ocr
 
     recipe = model.recipe.changed({"noisy_ocr_share": 0})
-    added = list(start(recipe).augment(examples)[len(examples) :])
+    added = list(build(recipe).augment(examples)[len(examples) :])
     assert len(added) > len(examples) / 3
     assert {example.truth for example in added} == {Stance.INSUFFICIENT}
     assert not set(map(texts, added)) & set(map(texts, examples))
 
 
 def test_frozen_encoders_run_once_for_all_seeds(tiny_default, pairs, empty_home):
-    start(tiny_default).prepare(pairs, feature_cache())
-    again = start(tiny_default.changed({"seed": 7}))
+    build(tiny_default).prepare(pairs, feature_cache())
+    again = build(tiny_default.changed({"seed": 7}))
     runs = [count_rows(part.network) for part in (again.reader, again.backbones.text, again.backbones.image)]
     again.prepare(pairs, feature_cache())
     assert runs == [[], [], []]
 
 
 def test_the_models_see_no_more_of_a_huge_document_than_of_a_long_one(tiny_default):
-    model = start(tiny_default)
+    model = build(tiny_default)
     embedded, read = count_rows(model.selector.network), count_rows(model.reader.network)
     document = "".join(f"Stall {number} sold apples at the market. " for number in range(43_000))
     assert len(document) > 1_600_000
@@ -135,7 +135,7 @@ def test_the_models_see_no_more_of_a_huge_document_than_of_a_long_one(tiny_defau
 
 def test_unfreezing_trains_the_reader_and_never_the_selector(tiny_default, examples):
     recipe = tiny_default.changed({"freeze_encoders": False, "epochs": 1})
-    before, after = start(recipe), trained(recipe, examples[:16])
+    before, after = build(recipe), trained(recipe, examples[:16])
     assert weights_digest(before.reader) != weights_digest(after.reader)
     assert weights_digest(before.selector) == weights_digest(after.selector)
 
@@ -147,7 +147,7 @@ def test_the_image_threshold_moves_to_the_encoders_own_scale(tiny_default, examp
         for first in range(6)
         for second, label in ((first, Label.SUPPORT_MULTIMODAL), (first + 1, Label.SUPPORT_TEXT))
     ]
-    model = start(tiny_default.changed({"image_threshold": -1}))
+    model = build(tiny_default.changed({"image_threshold": -1}))
     items = model.prepare([row.pair for row in rows])
     model.adapt(items, truth_mask([row.truth for row in rows]))
     logits = model.logits(items)
@@ -155,7 +155,7 @@ def test_the_image_threshold_moves_to_the_encoders_own_scale(tiny_default, examp
 
 
 def test_a_correction_that_does_worse_on_validation_is_dropped(tiny_default, pairs):
-    model = start(tiny_default)
+    model = build(tiny_default)
     labels = [verdict.label for verdict in judge(model, pairs)]
     torch.nn.init.normal_(model.head.by_pair.weight, std=20)
     assert [verdict.label for verdict in judge(model, pairs)] != labels
@@ -165,7 +165,7 @@ def test_a_correction_that_does_worse_on_validation_is_dropped(tiny_default, pai
 def test_too_few_validation_rows_leave_it_uncalibrated_and_it_says_so(tiny_default, examples):
     rows = (list(examples) * 10)[:120]
     for count, said in ((20, True), (120, False)):
-        verdicts = calibrate(start(tiny_default), rows[:count])
+        verdicts = calibrate(build(tiny_default), rows[:count])
         assert any("uncalibrated" in warning for warning in verdicts[0].warnings) is said
 
 
@@ -188,7 +188,7 @@ def test_rows_that_share_a_document_are_not_negatives():
 
 def test_a_reader_that_is_no_nli_model_is_refused(tiny_default):
     with pytest.raises(MultiCheckError, match="needs entailment"):
-        start(tiny_default.changed({"reader": tiny_default.text_encoder}))
+        build(tiny_default.changed({"reader": tiny_default.text_encoder}))
 
 
 @pytest.mark.pretrained

@@ -6,9 +6,9 @@ import torch
 from transformers import DebertaConfig, MPNetConfig, RobertaConfig
 
 from multicheck import MultiCheckError, Verifier
-from multicheck.model.bundle import load_bundle, save_bundle
+from multicheck.model.bundle import build, load_bundle, save_bundle
 from multicheck.model.recipe import load_recipe
-from multicheck.training.loop import Loop, start
+from multicheck.training.loop import Loop
 from tests import backbones
 
 
@@ -33,7 +33,7 @@ def test_each_architecture_of_the_study_learns_in_bfloat16_and_its_bundle_stands
         tmp_path / "pretrained" / "text", text_config, relative_attention=True, pos_att_type=["c2p", "p2c"]
     )
     settings = {"text_encoder": text, "image_encoder": image_backbone(tmp_path / "pretrained" / "image")}
-    model = start(load_recipe(name, settings | {"learning_rate": 1e-4, "dropout": 0, "precision": "bfloat16"}))
+    model = build(load_recipe(name, settings | {"learning_rate": 1e-4, "dropout": 0, "precision": "bfloat16"}))
     loop = Loop(model, examples[:10], examples[:1], torch.device("cpu"))
     losses = [loop.step(model.collate(loop.items), loop.truths, loop.weights) for _ in range(5)]
     assert losses[-1] < losses[0]

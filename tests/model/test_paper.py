@@ -8,10 +8,11 @@ from torch.utils.data import default_collate
 from benchmarks import plain
 from multicheck.cache import Cache
 from multicheck.model import encoders
+from multicheck.model.bundle import build
 from multicheck.model.losses import truth_mask
 from multicheck.model.recipe import load_recipe
 from multicheck.schema import LoadedPair, Side
-from multicheck.training.loop import Loop, start
+from multicheck.training.loop import Loop
 from tests import backbones
 
 CPU = torch.device("cpu")
@@ -32,7 +33,7 @@ def test_ten_steps_give_the_losses_of_the_plain_implementation(
 ):
     monkeypatch.setattr(plain, "DEVICE", "cpu")
     recipe = tiny_recipe.changed({"image_encoder": image_backbone(tmp_path), "dropout": 0, "learning_rate": 1e-4})
-    ours, theirs = start(recipe), plain.Model(recipe.text_encoder, recipe.image_encoder, recipe.latent_size).train()
+    ours, theirs = build(recipe), plain.Model(recipe.text_encoder, recipe.image_encoder, recipe.latent_size).train()
     theirs.fuse[2].p = 0
     for their_part, our_part in [
         (theirs.text_out, ours.project.text),
@@ -72,7 +73,7 @@ def test_ten_steps_give_the_losses_of_the_plain_implementation(
 
 
 def test_a_missing_image_is_a_zero_vector_and_leaves_its_neighbours_alone(tiny_recipe, examples):
-    model = start(tiny_recipe).eval()
+    model = build(tiny_recipe).eval()
     whole = examples[0].pair
     bare = dataclasses.replace(whole, claim=Side(whole.claim.text, None, whole.claim.ocr))
     claim, document = model.project(model.backbones(model.collate([bare, whole])))
@@ -85,7 +86,7 @@ def test_a_missing_image_is_a_zero_vector_and_leaves_its_neighbours_alone(tiny_r
 
 @pytest.mark.parametrize("frozen", [False, True])
 def test_a_batch_with_no_images_trains(frozen, tiny_recipe):
-    model = start(tiny_recipe.changed({"freeze_encoders": frozen}))
+    model = build(tiny_recipe.changed({"freeze_encoders": frozen}))
     items = model.prepare([LoadedPair("0", Side("a"), Side("b")), LoadedPair("1", Side("c"), Side(""))])
     logits, auxiliary_loss = model.train()(model.collate(items), truth_mask(["Support", "Refute"]))
     (logits.sum() + auxiliary_loss).backward()
@@ -95,8 +96,8 @@ def test_a_batch_with_no_images_trains(frozen, tiny_recipe):
 
 def test_frozen_encoders_give_the_same_logits_and_run_once(tiny_recipe, examples, empty_home, monkeypatch):
     pairs, cache = [example.pair for example in examples[:6]], Cache("features", 10**8)
-    frozen = start(tiny_recipe.changed({"freeze_encoders": True}))
-    expected = start(tiny_recipe).logits(pairs)
+    frozen = build(tiny_recipe.changed({"freeze_encoders": True}))
+    expected = build(tiny_recipe).logits(pairs)
     torch.testing.assert_close(frozen.logits(frozen.prepare(pairs, cache)), expected)
     monkeypatch.delattr(encoders.TextEncoder, "collate")
     monkeypatch.delattr(encoders.ImageEncoder, "collate")
@@ -104,7 +105,7 @@ def test_frozen_encoders_give_the_same_logits_and_run_once(tiny_recipe, examples
 
 
 def test_without_the_contrastive_head_the_loss_is_cross_entropy_alone(tiny_recipe, examples):
-    model = start(tiny_recipe.changed({"contrastive_weight": 0, "dropout": 0}))
+    model = build(tiny_recipe.changed({"contrastive_weight": 0, "dropout": 0}))
     loop = Loop(model, examples[:8], examples[:1], CPU)
     batch = model.collate(loop.items)
     expected = F.cross_entropy(model.train()(batch).logits, loop.truths.int().argmax(-1))

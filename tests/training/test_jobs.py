@@ -20,12 +20,13 @@ from multicheck.data.tables import Mapping, read_labelled
 from multicheck.errors import MultiCheckError
 from multicheck.home import home
 from multicheck.loading import Loader
+from multicheck.model.bundle import build
 from multicheck.schema import Example
 from multicheck.training import single
 from multicheck.training.design import load_design
 from multicheck.training.examples import pair_key, read_examples
 from multicheck.training.job import open_job
-from multicheck.training.loop import Loop, start
+from multicheck.training.loop import Loop
 from multicheck.training.promotion import challenge
 from multicheck.training.space import load_space
 from multicheck.training.study import study
@@ -141,7 +142,7 @@ def test_two_ray_workers_learn_what_one_does_and_unlabelled_rows_get_predictions
 
     loader = Loader(tiny_recipe.ocr)
     examples = [Example(loader.load(row.pair), row.truth) for row in read_labelled(newsroom / "train.csv")]
-    [alone] = Loop(start(tiny_recipe.changed(settings)), examples, examples[:1], torch.device("cpu")).epochs()
+    [alone] = Loop(build(tiny_recipe.changed(settings)), examples, examples[:1], torch.device("cpu")).epochs()
     assert run.history()[0].metrics["train_loss"] == pytest.approx(alone.metrics["train_loss"], abs=1e-4)
     assert Verifier.load(tmp_path / "bundle").recipe.epochs == 1
     judged, failed = map(

@@ -7,29 +7,30 @@ from torch import multiprocessing
 
 from multicheck.cluster import LOOPBACK_INTERFACE
 from multicheck.errors import MultiCheckError
+from multicheck.model.bundle import build
 from multicheck.model.recipe import load_recipe
 from multicheck.training.history import WATCHED, best_epoch
-from multicheck.training.loop import Loop, start
+from multicheck.training.loop import Loop
 from tests import backbones
 
 CPU = torch.device("cpu")
 
 
 def test_the_sample_is_learnable(tiny_recipe, examples):
-    history = list(Loop(start(tiny_recipe), examples[:200], examples[200:], CPU).epochs())
+    history = list(Loop(build(tiny_recipe), examples[:200], examples[200:], CPU).epochs())
     assert best_epoch(history).metrics[WATCHED] > 0.5  # chance is 0.2
 
 
 def test_a_plateau_lowers_the_learning_rate_and_then_ends_the_run(tiny_recipe, examples):
     recipe = tiny_recipe.changed({"freeze_encoders": True, "learning_rate": 1e-7, "epochs": 20})
-    history = list(Loop(start(recipe), examples[:10], examples[:10], CPU).epochs())
+    history = list(Loop(build(recipe), examples[:10], examples[:10], CPU).epochs())
     assert best_epoch(history).number == 1
     assert [epoch.metrics["learning_rate"] for epoch in history] == pytest.approx([1e-7] * 4 + [1e-8] * 2)
 
 
 def test_a_restored_run_ends_with_the_weights_of_an_undisturbed_one(tiny_recipe, examples, tmp_path):
     def new_loop():
-        return Loop(start(tiny_recipe.changed({"epochs": 3, "batch_size": 8})), examples[:20], examples[:5], CPU)
+        return Loop(build(tiny_recipe.changed({"epochs": 3, "batch_size": 8})), examples[:20], examples[:5], CPU)
 
     undisturbed = new_loop()
     for epoch in undisturbed.epochs():
@@ -42,14 +43,14 @@ def test_a_restored_run_ends_with_the_weights_of_an_undisturbed_one(tiny_recipe,
 
 
 def test_a_run_that_diverges_says_so(tiny_recipe, examples):
-    loop = Loop(start(tiny_recipe.changed({"learning_rate": 1e30})), examples[:96], examples[:5], CPU)
+    loop = Loop(build(tiny_recipe.changed({"learning_rate": 1e30})), examples[:96], examples[:5], CPU)
     with pytest.raises(MultiCheckError, match="lower learning_rate"):
         list(loop.epochs())
 
 
 def gradients(recipe, examples):
     """Of the one batch that these examples make."""
-    loop = Loop(start(recipe), examples, examples[:3], CPU)
+    loop = Loop(build(recipe), examples, examples[:3], CPU)
     [epoch] = loop.epochs()
     found = {name: each.grad for name, each in loop.model.named_parameters() if each.grad is not None}
     return found, epoch.metrics["train_loss"]
