@@ -27,14 +27,16 @@ class Loader:
         self._fetcher = Fetcher()
         self._ocr = Ocr(ocr)
 
-    def load(self, pair: Pair, *, lenient: bool = False) -> LoadedPair:
+    def load(self, pair: Pair, *, lenient: bool = False, save: bool = False) -> LoadedPair:
         """`gather`, then OCR where it is due, then `assemble`."""
-        return self._read(*gather(pair, self._fetcher, lenient=lenient))
+        return self._read(*gather(pair, self._fetcher, lenient=lenient, save=save))
 
-    def load_all(self, pairs: Iterable[Pair], *, lenient: bool = False) -> Iterator[LoadedPair | MultiCheckError]:
+    def load_all(
+        self, pairs: Iterable[Pair], *, lenient: bool = False, save: bool = False
+    ) -> Iterator[LoadedPair | MultiCheckError]:
         """Each pair or its error, in order. An OCR engine that cannot start is no pair's fault, and is raised."""
         fetcher, pool = Fetcher(), ThreadPoolExecutor(THREADS, thread_name_prefix="gather")
-        started = (pool.submit(gather, pair, fetcher, lenient=lenient) for pair in pairs)
+        started = (pool.submit(gather, pair, fetcher, lenient=lenient, save=save) for pair in pairs)
         try:
             ahead = deque(islice(started, LOOK_AHEAD))
             while ahead:
@@ -56,11 +58,11 @@ class Loader:
         return assemble(pair, {side: self._ocr.read(image) for side, image in ocr_due(pair).items()}, warnings)
 
 
-def gather(pair: Pair, fetcher: Fetcher, *, lenient: bool = False) -> Gathered:
+def gather(pair: Pair, fetcher: Fetcher, *, lenient: bool = False, save: bool = False) -> Gathered:
     """The pair with its source in the document and its images as bytes that decode, and warnings of what was lost.
 
-    A dead link costs the pair its image; any other fault is an error. `lenient` is for training: every fault in an
-    image is a warning, and downloads are saved, so that all trials see the same images.
+    A dead link costs the pair its image; any other fault is an error. Training has two options: `lenient` makes every
+    fault in an image a warning, and `save` keeps downloads, so that a resumed job sees the same images.
     """
     for field in ("claim", "document", "claim_ocr", "document_ocr"):
         _check_length(getattr(pair, field) or "", field)
@@ -73,7 +75,7 @@ def gather(pair: Pair, fetcher: Fetcher, *, lenient: bool = False) -> Gathered:
         try:
             with _blaming(field):
                 if isinstance(content, str):
-                    return fetcher.image(content, save=lenient)
+                    return fetcher.image(content, save=save)
                 if content is not None:
                     images.decode(content)
                 return content

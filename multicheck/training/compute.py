@@ -1,11 +1,14 @@
 """How to spread trials over the cluster: on GPUs where it has or can start any, and otherwise on its CPUs."""
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import ray
+import yaml
 from ray._private.state import state
 from ray.train.v2.api.config import ScalingConfig
 
@@ -14,6 +17,7 @@ from multicheck.errors import MultiCheckError
 # The CPUs of one worker, unless it has the machine to itself: enough for a GPU's loader, and about where a CPU trial
 # stops gaining from more.
 WORKER_CPUS = 5
+AUTOSCALER_CONFIG = Path("~/ray_bootstrap_config.yaml")  # where `ray up` leaves the cluster's file on the head
 
 Resources = Mapping[str, float]
 
@@ -30,20 +34,29 @@ class Cluster:
     def connected(cls) -> Self:
         alive = [node for node in ray.nodes() if node["Alive"]]
         addresses = {node["NodeManagerAddress"] for node in alive}
-        config = state.get_cluster_config()
-        groups = config.node_group_configs if config else []
-        possible = [dict(group.resources) for group in groups for _ in range(group.max_count)]
-        if len(possible) > len(alive):
-            return cls(possible, several_machines=True)
-        on_loopback = all(address.startswith("127.") for address in addresses)
-        # Whole CPUs that something else holds, such as the service, might never come free.
-        free = max(1, math.floor(ray.available_resources().get("CPU", 0)))
-        nodes = [node["Resources"] for node in alive]
-        nodes = [{**nodes[0], "CPU": min(free, nodes[0].get("CPU", 0))}] if len(nodes) == 1 else nodes
-        return cls(nodes, len(addresses) > 1, on_loopback)
+        if os.environ.get("RAY_ADDRESS") and (startable := startable_nodes(AUTOSCALER_CONFIG.expanduser())):
+            return cls(startable, several_machines=True)
+        # CPUs that something else holds, such as the service, might never come free.
+        free = state.available_resources_per_node()
+        nodes = [_less_busy_cpus(node["Resources"], free.get(node["NodeID"], {})) for node in alive]
+        return cls(nodes, len(addresses) > 1, all(address.startswith("127.") for address in addresses))
 
     def total(self, resource: str) -> float:
         return sum(node.get(resource, 0) for node in self.nodes)
+
+
+def startable_nodes(path: Path) -> list[Resources]:
+    """The workers that a `cluster.yaml` allows, up or not. Ray itself reports only those that are up."""
+    config = (yaml.safe_load(path.read_bytes()) if path.exists() else None) or {}
+    kinds = {
+        name: kind for name, kind in config.get("available_node_types", {}).items() if name != config["head_node_type"]
+    }
+    return [kind["resources"] for kind in kinds.values() for _ in range(kind.get("max_workers", 0))]
+
+
+def _less_busy_cpus(node: Resources, free: Resources) -> Resources:
+    cpus = max(1, math.floor(free.get("CPU", 0)))
+    return node if node.get("GPU") else {**node, "CPU": min(cpus, node.get("CPU", 0))}
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,6 @@ class Part:
 
 @dataclass(frozen=True)
 class Dataset:
-    folder: Path
     parts: dict[PartName, Part]
 
     @property
@@ -44,6 +43,7 @@ class Dataset:
 
 
 def load_dataset(splits: Splits, ocr: OcrSettings, folder: Path) -> Dataset:
+    folder.mkdir()
     loader = Loader(ocr)
     tables: dict[PartName, list[Row]] = {
         "train": splits.train,
@@ -51,7 +51,7 @@ def load_dataset(splits: Splits, ocr: OcrSettings, folder: Path) -> Dataset:
         "test": splits.test,
         "unlabelled": splits.unlabelled,
     }
-    return Dataset(folder, {name: _load_part(name, rows, loader, folder) for name, rows in tables.items() if rows})
+    return Dataset({name: _load_part(name, rows, loader, folder) for name, rows in tables.items() if rows})
 
 
 def _load_part(name: PartName, rows: Sequence[Row], loader: Loader, folder: Path) -> Part:
@@ -61,7 +61,7 @@ def _load_part(name: PartName, rows: Sequence[Row], loader: Loader, folder: Path
 
     def loaded() -> Iterator[tuple[LoadedPair, Truth | None]]:
         # Test rows are held to the rules of `evaluate`, so that both give the same score.
-        outcomes = loader.load_all((row.pair for row in rows), lenient=name in ("train", "val"))
+        outcomes = loader.load_all((row.pair for row in rows), lenient=name in ("train", "val"), save=True)
         for position, outcome in enumerate(track(outcomes, f"Loading {name}", len(rows))):
             if isinstance(outcome, MultiCheckError):
                 errors[position] = str(outcome)

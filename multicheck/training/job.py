@@ -5,7 +5,7 @@ carries on from them.
 """
 
 import os
-import tempfile
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ from multicheck.training.tracking import Experiment, Run
 
 @dataclass(frozen=True)
 class Trial:
-    """`key` is a hash of all that decides the result: the recipe, its pretrained weights, and the data."""
+    """`key` is a hash of all that decides the result: the recipe, its pretrained weights, the code and the data."""
 
     name: str
     key: str
@@ -67,7 +67,7 @@ class Job:
 def open_job(
     recipes: Mapping[str, Recipe], splits: Splits, workers: int, parent: str | None = None, cpus: int = WORKER_CPUS
 ) -> Iterator[Job]:
-    """Load the data for the named recipes, and share it. Checkpoints outlive the block only if it fails."""
+    """Load the data for the named recipes, and share it. Only unfinished trials' checkpoints outlive the block."""
     cluster = Cluster.connected()
     compute, root = plan(cluster, workers, len(recipes), cpus), storage(shared=cluster.several_machines)
     pinned = {name: pin(recipe) for name, recipe in recipes.items()}
@@ -76,28 +76,45 @@ def open_job(
 
     with ExitStack() as stack:
         experiment = Experiment(stack.enter_context(mlflow_client()))
-        datasets = {}
-        for ocr in dict.fromkeys(recipe.ocr for recipe, _ in pinned.values()):
-            scratch = stack.enter_context(tempfile.TemporaryDirectory(dir=home("cache", "staging")))
-            datasets[ocr] = load_dataset(splits, ocr, Path(scratch))
-        trials = [
-            Trial(name, digest(key, datasets[recipe.ocr].fingerprint)[:16], recipe, datasets[recipe.ocr])
-            for name, (recipe, key) in pinned.items()
-        ]
-        key = stack.enter_context(_claimed(digest(parent or "", str(workers), *(trial.key for trial in trials))[:12]))
+        with _staging() as staging:
+            readers = dict.fromkeys(recipe.ocr for recipe, _ in pinned.values())
+            datasets = {ocr: load_dataset(splits, ocr, staging / str(number)) for number, ocr in enumerate(readers)}
+            trials = [
+                Trial(name, digest(key, datasets[recipe.ocr].fingerprint)[:16], recipe, datasets[recipe.ocr])
+                for name, (recipe, key) in pinned.items()
+            ]
+            content = digest(parent or "", str(workers), *(trial.key for trial in trials))
+            key = stack.enter_context(_claimed(content[:12]))
+            stack.callback(_tidy, root / key)
+            for number, dataset in enumerate(datasets.values()):
+                (root / key / "data" / dataset.fingerprint).upload(staging / str(number))
         run = stack.enter_context(_recorded(experiment.open(parent, {"job": key, "kind": parent}))) if parent else None
-        job = Job(key, trials, cluster, compute, root / key, experiment, run)
-        stack.callback((job.folder / "data").delete)
-        for dataset in datasets.values():
-            (job.folder / "data" / dataset.fingerprint).upload(dataset.folder)
-        say(f"Training on {compute}.")
-        yield job
-        job.folder.delete()
+        say(f"Training on {compute}. The data's fingerprint is {trials[0].dataset.fingerprint}.")
+        yield Job(key, trials, cluster, compute, root / key, experiment, run)
+
+
+def _tidy(folder: Stored) -> None:
+    """Leave only the checkpoints of trials that did not finish."""
+    for name in ("data", "tune"):
+        (folder / name).delete()
+    if folder.is_empty():
+        folder.delete()
+
+
+@contextmanager
+def _staging() -> Iterator[Path]:
+    """A scratch folder. The next job takes over one that a killed job left, so they cannot pile up."""
+    with _claimed("staging") as name:
+        shutil.rmtree(home(name))
+        try:
+            yield home(name)
+        finally:
+            shutil.rmtree(home(name))
 
 
 @contextmanager
 def _claimed(key: str) -> Iterator[str]:
-    """The key, or a variant of it while the same job is running in another process."""
+    """The key, or a variant of it while another process holds it."""
     for attempt in count():
         claimed = f"{key}-{attempt}" if attempt else key
         with suppress(Timeout):

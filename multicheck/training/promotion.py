@@ -27,17 +27,18 @@ class Decision:
 
 def challenge(job: Job, trial: Trial, run: Run, version: str) -> Decision:
     """Score the incumbent afresh on the winner's validation rows, and crown `version` if it is better."""
-    val = read_examples(part_file(trial.dataset.folder, "val"))
+    with job.data(trial).local() as folder:
+        val = [(pair_key(example.pair), example.truth) for example in read_examples(part_file(folder, "val"))]
     with FileLock(home("locks") / "champion"):  # or two sweeps could both beat the same incumbent
         incumbent = registry.resolve(None)
         learnt = read_trained_on(incumbent.folder)
-        fair = [position for position, example in enumerate(val) if pair_key(example.pair) not in learnt]
+        fair = [position for position, (key, _) in enumerate(val) if key not in learnt]
         if not fair:
             return Decision(
                 False, f"{incumbent.name} trained on all {len(val):,} validation rows, so none can judge it"
             )
 
-        truths, challenger = [val[position].truth for position in fair], _own_verdicts(run)
+        truths, challenger = [val[position][1] for position in fair], _own_verdicts(run)
         ours = score(truths, [challenger[position] for position in fair]).weighted_f1
         theirs = score(truths, _judge_on_a_worker(job, trial, incumbent.folder, fair)).weighted_f1
         if ours > theirs:

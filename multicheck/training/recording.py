@@ -25,6 +25,8 @@ def record_start(run: Run, recipe: Recipe, dataset: Dataset, workers: int) -> No
     settings = recipe.model_dump(mode="json")
     [flat] = pd.json_normalize(settings).to_dict("records")
     sizes = {f"{name}_rows": len(part.rows) for name, part in dataset.parts.items()}
+    if run.client.get_run(run.id).data.params:  # a resumed run
+        return
     run.log(params=flat | sizes | {"data_fingerprint": dataset.fingerprint, "workers": workers})
     run.client.log_text(run.id, yaml.safe_dump(settings, sort_keys=False), "recipe.yaml")
 

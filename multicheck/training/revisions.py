@@ -1,4 +1,4 @@
-"""Which weights a recipe's model names stand for today. Asking also finds a misspelt name before any work is spent."""
+"""Which weights and code a recipe stands for today. Asking also finds a misspelt name before any work is spent."""
 
 import hashlib
 import inspect
@@ -21,7 +21,15 @@ def pin(recipe: Recipe) -> tuple[Recipe, str]:
     names = {key: _absolute(name) for key, name in pretrained_names(recipe).items()}
     pinned = recipe.changed({**names, "ocr": recipe.ocr.overridden().model_dump()})
     revisions = (_revision(name, timm=key == "image_encoder") for key, name in names.items())
-    return pinned, digest(pinned.model_dump_json(), *revisions, _fusion_source(recipe.fusion))
+    settings = pinned.model_dump_json(exclude=set(names))  # a job's copy of a folder has a new path each time
+    return pinned, digest(settings, *revisions, _own_source(), _fusion_source(recipe.fusion))
+
+
+@cache
+def _own_source() -> str:
+    """A result of other model code, before an edit or an upgrade, is not this code's result."""
+    here = Path(__file__).parent
+    return digest(*map(_file_digest, [*sorted((here.parent / "model").glob("*.py")), here / "loop.py"]))
 
 
 def _fusion_source(fusion: str) -> bytes:

@@ -36,6 +36,10 @@ class Stored:
         with Checkpoint(self.path, self.filesystem).as_directory() as folder:
             yield Path(folder)
 
+    def is_empty(self) -> bool:
+        everything = fs.FileSelector(self.path, allow_not_found=True, recursive=True)
+        return not any(entry.is_file for entry in self.filesystem.get_file_info(everything))
+
     def delete(self) -> None:
         with suppress(FileNotFoundError):
             self.filesystem.delete_dir(self.path)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from multicheck.data.splits import Splits
+from multicheck.errors import MultiCheckError
 from multicheck.model.recipe import Recipe
 from multicheck.training.history import WATCHED
 from multicheck.training.job import open_job
@@ -51,7 +52,10 @@ def sweep(space: Space, splits: Splits, workers: int = 1) -> Swept:
         if splits.generated:
             decision = Decision(False, "it was trained on the generated sample")
         else:
-            decision = challenge(job, finished[0], winner, version)
+            try:
+                decision = challenge(job, finished[0], winner, version)
+            except MultiCheckError as error:
+                decision = Decision(False, f"the incumbent could not be scored ({error.message.rstrip('.')})")
         winner.log(tags={"winner": True})
         parent.log(
             metrics={name: value for name, value in winner.metrics.items() if name.startswith(("val_", "test_"))},

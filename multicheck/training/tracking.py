@@ -75,12 +75,14 @@ class Run:
         self.client.set_terminated(self.id, status)
 
     def register(self) -> str:
-        """Make the run's bundle a version of the registered model, and return its number."""
+        """Make the run's bundle a version of the registered model, if it is none yet, and return its number."""
         try:
             self.client.create_registered_model(MODEL_NAME)
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
+        for version in self.client.search_model_versions(f"name = '{MODEL_NAME}' and run_id = '{self.id}'"):
+            return str(version.version)
         source = f"{self.client.get_run(self.id).info.artifact_uri}/bundle"
         return str(self.client.create_model_version(MODEL_NAME, source, run_id=self.id).version)
 

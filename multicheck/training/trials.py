@@ -1,10 +1,12 @@
 """Running a job: Ray Tune schedules its trials, each is a Ray Train run, and the driver records them as they go."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import ray
+from mlflow import MlflowException
 from ray import tune
 from rich.progress import Progress, TaskID
 
@@ -121,13 +123,13 @@ class _Recorder(tune.Callback):
         self, iteration: int, trials: list[Any], trial: Any, result: dict[str, Any], **info: object
     ) -> None:
         key = trial.config["key"]
-        epoch = Epoch(result["epoch"], {name: result[name] for name in MEASURED if name in result})
+        epoch = Epoch(result["epoch"], {name: result[name] for name in MEASURED})
         if self.scheduler:
             behind = (trial.trial_id, epoch.number) in self.scheduler.behind
             self.assignments[key].mailbox.rule.remote(key, epoch.number, behind)
-        if self.runs[key].log_epoch(epoch) and not self.job.parent:
-            loss = f"loss {epoch.metrics['train_loss']:.3f}, " if "train_loss" in epoch.metrics else ""
-            say(f"Epoch {epoch.number}: {loss}validation F1 {epoch.metrics[WATCHED]:.3f}")
+        with suppress(MlflowException):  # a server that is restarting: the trial's end logs what was missed
+            if self.runs[key].log_epoch(epoch) and not self.job.parent:
+                say(f"Epoch {epoch.number}: loss {result['train_loss']:.3f}, validation F1 {result[WATCHED]:.3f}")
 
     def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **info: object) -> None:
         ours = self.trials[trial.config["key"]]

@@ -30,6 +30,8 @@ def work(assignment: Assignment) -> MultiCheckError | None:
         with assignment.data.local() as data:
             _train(assignment, data)
     except MultiCheckError as error:
+        if ray.train.get_context().get_world_rank() > 0:
+            raise  # or the first worker, whose answer is the only one heard, might wait for this one for ever
         return error
     return None
 

@@ -66,8 +66,8 @@ def test_a_missing_file_is_an_error_except_in_training(loader, tmp_path):
 
 def test_a_link_is_asked_afresh_unless_training_saved_it(site, loader):
     pair = Pair(claim="c", claim_image=site.serve("/a", IMAGE), claim_ocr="")
-    for lenient, asked in [(False, 1), (False, 2), (True, 3), (True, 3)]:
-        assert loader.load(pair, lenient=lenient).claim.image == IMAGE
+    for save, asked in [(False, 1), (False, 2), (True, 3), (True, 3)]:
+        assert loader.load(pair, save=save).claim.image == IMAGE
         assert len(site.asked) == asked
 
 

@@ -1,7 +1,9 @@
+from pathlib import Path
+
 import pytest
 
 from multicheck.errors import MultiCheckError
-from multicheck.training.compute import Cluster, Compute, plan
+from multicheck.training.compute import Cluster, Compute, plan, startable_nodes
 from multicheck.training.storage import storage
 
 HEAD = {"CPU": 16}
@@ -26,6 +28,13 @@ def test_trials_get_a100s_where_there_are_any_and_always_fit(nodes, workers, tri
     compute = plan(Cluster(nodes), workers, trials)
     assert compute == expected
     assert compute.scaling().total_resources["CPU"] * compute.concurrent <= Cluster(nodes).total("CPU")
+
+
+def test_a100s_that_the_autoscaler_has_yet_to_start_count(tmp_path):
+    nodes = startable_nodes(Path(__file__).parents[2] / "cluster.yaml")
+    assert plan(Cluster(nodes), 1, 68) == Compute(1, 5, concurrent=16, gpu=True, accelerator="A100")
+    (tmp_path / "empty.yaml").write_text("{}")
+    assert startable_nodes(tmp_path / "empty.yaml") == startable_nodes(tmp_path / "missing.yaml") == []
 
 
 def test_more_workers_than_gpus_is_refused_rather_than_awaited():

@@ -112,7 +112,8 @@ def test_a_draw_keeps_the_champion_and_rows_that_it_trained_on_do_not_count(
     winner = trials["trial-1"]
     with open_job({"again": tiny_recipe}, splits, 1) as job:
         [trial] = job.trials
-        keys = [pair_key(example.pair) for example in read_examples(trial.dataset.folder / "val.arrow")]
+        with job.data(trial).local() as folder:
+            keys = [pair_key(example.pair) for example in read_examples(folder / "val.arrow")]
         for learnt, reason in [(keys[:10], "on 30 validation rows (10 more"), (keys, "trained on all 40")]:
             twin = shutil.copytree(registry.run_artifact(winner.id, "bundle"), tmp_path / f"twin-{len(learnt)}")
             (twin / "trained-on.txt").write_text("\n".join(learnt))
