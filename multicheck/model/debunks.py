@@ -103,12 +103,8 @@ class Surroundings:
         if not denials:
             return Finding(Doubt.QUESTIONED if hearsay or introduced else Doubt.NONE)
         # A claim that is itself a denial agrees with the text's.
-        follows = [] if cues.NEGATION.search(self._claim) else [position, position + 1]
-        outright = [
-            place
-            for place in self._verdicts
-            if (hearsay or place in follows) and cues.FALSITY.search(readable(self._passages[place]))
-        ]
+        follows = (position, position + 1) if hearsay or not cues.NEGATION.search(self._claim) else ()
+        outright = [place for place in follows if place in self._verdicts and self._only_denies(place)]
         nearest = min(outright or denials, key=lambda place: (abs(place - position), -place))
         return Finding(Doubt.DENIED if outright and not cues.DENIAL.search(self._claim) else Doubt.QUESTIONED, nearest)
 
@@ -132,6 +128,11 @@ class Surroundings:
     def _remarks(self) -> list[int]:
         """The negative passages that say least about anything else."""
         return sorted(self._negative, key=lambda place: len(stems(self._negative[place]) - self._stems))[:FAR_SUSPECTS]
+
+    def _only_denies(self, place: int) -> bool:
+        """Whether a passage calls something false, and names nothing but the claim that it could mean."""
+        text = readable(self._passages[place])
+        return bool(cues.FALSITY.search(text)) and stems(_ABOUT_TRUTH.sub(" ", text)) <= self._stems
 
     def _held_off(self, text: str) -> bool:
         """Whether the claim follows a 'that' which no plain verb of saying or finding leads up to."""
@@ -166,4 +167,9 @@ class Surroundings:
         return bool(found) and len(found) > len(cue.findall(self._claim))
 
 
-_NEGATIVE = re.compile("|".join(cue.pattern for cue in (cues.NEGATION, cues.DENIAL, cues.OBJECTION)), re.IGNORECASE)
+def _either(*patterns: re.Pattern[str]) -> re.Pattern[str]:
+    return re.compile("|".join(cue.pattern for cue in patterns), re.IGNORECASE)
+
+
+_NEGATIVE = _either(cues.NEGATION, cues.DENIAL, cues.OBJECTION)
+_ABOUT_TRUTH = _either(cues.DENIAL, cues.OBJECTION, cues.CONTRAST, cues.HEARSAY, cues.REPORTED, cues.ABOUT_A_STATEMENT)

@@ -29,6 +29,7 @@ _ABBREVIATION = re.compile(
 )
 # A line that breaks before a small letter was wrapped, not ended.
 _BREAK = re.compile(r"""[.!?…।؟۔]["'”’»)\]]{0,3}(?=\s)|[。！？]|\n(?![ \t]{0,8}[a-z])""")
+_LINE_END = re.compile(r"(,|(?<![\w'’-])\w+)[ \t\r]*\n\Z")
 # Where a sentence seems to start inside another: scraped headlines, teasers and captions often lack a full stop.
 _RUN_ON = re.compile(r"(?<=\s)(?:An?|The|This|There|It|He|She|They|We|One|Two|Three|Four|Some|Several|Many) [a-z]")
 _WORD = re.compile(r"[^\W_]+")
@@ -90,10 +91,17 @@ def _sentences(text: str) -> Iterator[Span]:
     start = 0
     for match in _BREAK.finditer(text):
         end = match.end()
-        if match[0] != "." or not _ABBREVIATION.search(text, max(start, end - 12), end):
+        if not _goes_on(text, max(start, end - 16), end):
             yield Span(start, end)
             start = end
     yield Span(start, len(text))
+
+
+def _goes_on(text: str, start: int, end: int) -> bool:
+    """Whether this stretch ends in an abbreviation, or in a line that was wrapped after a comma or a function word."""
+    if last := _LINE_END.search(text, start, end):
+        return last[1] == "," or last[1] in FUNCTION_WORDS
+    return bool(_ABBREVIATION.search(text, start, end))
 
 
 def _windows(text: str, span: Span) -> list[Span]:

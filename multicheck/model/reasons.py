@@ -38,6 +38,8 @@ def _about_the_input(pair: LoadedPair, evidence: Evidence) -> list[str]:
         reasons.append("The claim has no text, and none was read in its image.")
     elif not pair.claim.text.strip() and not legible(evidence.claim):
         reasons.append("The claim was taken from its image, where the text was hard to read.")
+    if evidence.illegible:
+        reasons.append("The document's only text is in its image, and was too hard to read to be used.")
     if len(claim_of(pair)) > CLAIM_CHARACTERS:
         reasons.append(f"Only the first {CLAIM_CHARACTERS} characters of the claim were judged.")
     closest = [passage.text for passage in evidence.passages[:1]]

@@ -41,6 +41,7 @@ class Evidence:
     claim: str  # as the reader gets it
     passages: tuple[Selected, ...]  # the most similar first
     rivals: int  # the passages that they were chosen from: among many, one resembles any claim by chance
+    illegible: bool  # the document's only text was OCR text, and the gate dropped all of it
 
 
 class _Candidate(NamedTuple):
@@ -91,8 +92,10 @@ class _Search:
         # A document that is only a picture gets the budget that its text would have had.
         ocr_budget = recipe.ocr_passages if pair.document.text.strip() else recipe.passages
         self.budgets: dict[Source, int] = {"document": recipe.passages, "document_ocr": ocr_budget}
-        printed = [one for one in _cut("document_ocr", pair.document.ocr) if not recipe.ocr_gate or legible(one.text)]
-        self.candidates = _cut("document", pair.document.text) + printed if self.claim else []
+        written, printed = _cut("document", pair.document.text), _cut("document_ocr", pair.document.ocr)
+        usable = written + [one for one in printed if not recipe.ocr_gate or legible(one.text)]
+        self.illegible = bool(printed) and not usable
+        self.candidates = usable if self.claim else []
         self.surroundings = Surroundings(self.claim, [candidate.text for candidate in self.candidates])
         self.shortlisted: list[int] = []
         for source in self.budgets:
@@ -133,7 +136,7 @@ class _Search:
             passages.append(
                 Selected(source, span, choice.text, choice.similarity, choice.overlap, reading, doubt, denied_at)
             )
-        return Evidence(self.claim, tuple(passages), rivals=len(self.shortlisted))
+        return Evidence(self.claim, tuple(passages), rivals=len(self.shortlisted), illegible=self.illegible)
 
 
 def _cut(source: Source, text: str) -> list[_Candidate]:

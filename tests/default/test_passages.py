@@ -29,6 +29,20 @@ def test_abbreviations_numbers_and_wrapped_lines_end_no_sentence():
     assert passages(f"{first} {second}\nA heading\nपुल बंद है। हाँ") == [first, second, "A heading", "पुल बंद है।", "हाँ"]
 
 
+@pytest.mark.parametrize("newline", ["\n", " \r\n"])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ("The inquiry could not establish that", "John Smith was in Paris on Monday."),
+        ("Exports fell by", "12%"),
+        ("If the wind drops,", "Norby will reopen."),
+    ],
+)
+def test_a_line_that_stops_mid_phrase_goes_on_unless_a_blank_line_follows(lines, newline):
+    assert passages(newline.join(lines)) == [newline.join(lines)]
+    assert passages((2 * newline).join(lines)) == list(lines)
+
+
 def test_a_sentence_that_runs_on_from_a_teaser_is_also_read_alone():
     text = "More on this and other stories of the week, including The ferry sank."
     assert passages(text) == [text, "The ferry sank."]
@@ -46,6 +60,14 @@ def test_the_first_cut_prefers_rare_words_of_the_claim():
 
 @pytest.mark.parametrize("text", ["The ferry leaves at 10:30am.", "FLOOD WARNING", "The mayor's t0wn hall", "पुल बंद है"])
 def test_the_ocr_gate_passes_words(text):
+    assert legible(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["McConnell resigns", "DeSantis quits", "YouTube bans TikTok", "G20 summit", "5G causes COVID19", "MPs ban iPhone"],
+)
+def test_the_ocr_gate_passes_names_with_inner_capitals_or_digits(text):
     assert legible(text)
 
 
@@ -83,7 +105,10 @@ def test_short_english_is_not_foreign(text):
         ("The ferry captain was charged.", "The ferry captain was charged. He denies it.", Doubt.QUESTIONED),
         ("The ferry did not sink.", "Some say it sank. The ferry did not sink. The story is false.", Doubt.QUESTIONED),
         ("The ferry sank.", "The ferry sank. That is false.", Doubt.DENIED),
-        ("The ferry sank.", f"Posts claim the ferry sank. {'Tea was served. ' * 99}Verdict: false.", Doubt.DENIED),
+        ("The ferry sank.", f"Posts claim the ferry sank. {'Tea was served. ' * 99}Verdict: false.", Doubt.QUESTIONED),
+        ("The ferry sank.", "Posts claim the ferry sank. Verdict: false.", Doubt.DENIED),
+        ("The ferry sank.", "The ferry sank. Rumours of a fire are false.", Doubt.QUESTIONED),
+        ("The ferry sank.", "The ferry sank, police posted. Some say Bo quit. That is not true.", Doubt.QUESTIONED),
     ],
 )
 def test_a_repeated_claim_is_doubted_as_far_as_its_setting_warrants(claim, document, doubt):

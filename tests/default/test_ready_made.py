@@ -73,6 +73,26 @@ def test_an_outright_denial_refutes_and_is_shown(verdict_on):
     assert [passage.text for passage in verdict.passages] == [CLAIM, "That is false."]
 
 
+@pytest.mark.parametrize(
+    "document",
+    [
+        "The bridge is closed. Rumours of a collapse are false.",
+        f"The bridge is closed, police posted on Twitter. {NEWS} Some say the mayor will resign. That is not true.",
+    ],
+    ids=["near", "far"],
+)
+def test_a_denial_of_something_else_flags_and_does_not_refute(verdict_on, document):
+    verdict = verdict_on(document, claim="The bridge is closed.")
+    assert (verdict.label, verdict.needs_review) == (Label.SUPPORT_TEXT, True)
+
+
+@pytest.mark.parametrize(("text", "flagged"), [("", True), (EVIDENCE, False)])
+def test_illegible_ocr_is_flagged_when_it_was_all_the_evidence(ready_made, text, flagged):
+    [verdict] = ready_made.judge([LoadedPair("0", Side(CLAIM), Side(text, ocr="tHe f3rrY s4nK"))])
+    assert verdict.needs_review is flagged
+    assert any("hard to read" in warning for warning in verdict.warnings) is flagged
+
+
 def test_one_sentence_is_found_deep_in_a_huge_document(verdict_on):
     verdict = verdict_on(f"{NEWS} " * 1200 + EVIDENCE + f" {NEWS}" * 200)
     assert (verdict.label, verdict.passages[0].text) == (Label.SUPPORT_TEXT, EVIDENCE)
