@@ -187,8 +187,8 @@ def _split(text: TextIO, separator: str, *, padded: bool) -> Iterator[tuple[int,
 
 
 def _holds_rows(cell: str, separator: str, width: int) -> bool:
-    """Whether a cell has a whole row's separators for each line break, none of them spaced as in prose."""
-    return "\n" in cell and cell.count(separator) == cell.count("\n") * (width - 1) and f"{separator} " not in cell
+    """Whether a cell has a whole row's separators for each line break, apart from those spaced as in prose."""
+    return "\n" in cell and cell.count(separator) - cell.count(f"{separator} ") == cell.count("\n") * (width - 1)
 
 
 def _json_lines(location: str, encoding: str) -> Grid:

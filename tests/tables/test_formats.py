@@ -185,6 +185,13 @@ def test_rows_swallowed_between_two_stray_quotes_are_pointed_out(save, capsys):
     assert not capsys.readouterr().err
 
 
+def test_a_comma_in_prose_does_not_hide_swallowed_rows(save, capsys):
+    read_rows(save('claim,document,label\nc1,"We will win, he said.,Refute\nc2,It is 5 ft 6",Support\nc3,d3,NEI\n'))
+    assert "row 2 seems to hold other rows" in capsys.readouterr().err
+    read_rows(save('claim,document,label\nc1,"We will win, he said.\nThen, he left.",Support\n'))
+    assert not capsys.readouterr().err
+
+
 def test_a_location_that_is_no_file_says_so(tmp_path):
     for location, cause in (tmp_path / "a.csv", "no file"), (tmp_path, "is a folder"), ("nope://a/b", "Cannot open"):
         with pytest.raises(MultiCheckError, match=cause):
