@@ -2,6 +2,7 @@
 
 import io
 import struct
+import threading
 import warnings
 
 import filetype
@@ -14,6 +15,7 @@ from multicheck.errors import MultiCheckError, TooLargeError
 
 # Pillow knows many more. Some run other programs (EPS), and the rest are code that no real input needs.
 FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "JPEG2000", "ICO", "PPM")
+DECODES_AT_ONCE = 4  # in a process, however many threads ask: one picture can fill hundreds of megabytes
 
 pillow_heif.register_heif_opener()
 PngImagePlugin.MAX_TEXT_CHUNK = 32_000_000  # Pillow's 1 MB refuses PNGs with a printer's colour profile
@@ -22,6 +24,7 @@ Image.MAX_IMAGE_PIXELS = limits.IMAGE_PIXELS
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
 
+_DECODING = threading.BoundedSemaphore(DECODES_AT_ONCE)
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, IndexError, KeyError, struct.error)
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -38,6 +41,11 @@ def decode(data: bytes) -> Image.Image:
     """The picture in an image file, whatever its name: the first frame, upright, in RGB and without metadata."""
     if len(data) > limits.IMAGE_BYTES:
         raise TooLargeError(f"The image is larger than the limit of {limits.IMAGE_BYTES:,} bytes.")
+    with _DECODING:
+        return _decoded(data)
+
+
+def _decoded(data: bytes) -> Image.Image:
     try:
         image = Image.open(io.BytesIO(data), formats=FORMATS)
         _check_size(*image.size)

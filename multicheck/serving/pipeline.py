@@ -55,9 +55,9 @@ class Pipeline:
         self._recorder = recorder
         self._ocr_deadline_s = settings.deadline_s / 2  # the rest is the model's, to answer without the text
         self._fetcher = (Fetcher if settings.fetch_urls else _FetcherWithoutUrls)(trusted=False)
-        # Two pools, so that slow links hold up no upload. Decoding has few threads, since a picture can fill 360 MB.
+        # Two pools, so that slow links hold up no upload. Both decode, and `images.decode` bounds how many at once.
         self._downloading = ThreadPoolExecutor(32, "download")
-        self._decoding = ThreadPoolExecutor(4, "decode")
+        self._decoding = ThreadPoolExecutor(images.DECODES_AT_ONCE, "decode")
         self._texts: LRUCache[str, str] = LRUCache(_CACHE_CHARACTERS, getsizeof=lambda text: len(text) + 200)
         self._reading: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._card: ModelCard | None = None

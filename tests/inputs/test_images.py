@@ -2,6 +2,8 @@ import io
 import json
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -10,7 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from multicheck import limits
-from multicheck.data.images import decode
+from multicheck.data.images import DECODES_AT_ONCE, decode
 from multicheck.errors import MultiCheckError, TooLargeError
 from tests.image_cases import bomb, card, cases, encoded, refused, shapes
 
@@ -51,6 +53,26 @@ def test_a_bomb_is_refused_from_its_header(size):
 def test_too_many_bytes_are_refused():
     with pytest.raises(TooLargeError, match="bytes"):
         decode(encoded(card()) + bytes(limits.IMAGE_BYTES))
+
+
+def test_only_a_few_images_are_decoded_at_once(monkeypatch):
+    entered, go, real_open = threading.Semaphore(0), threading.Event(), Image.open
+
+    def held_open(*arguments, **options):
+        entered.release()
+        go.wait()
+        return real_open(*arguments, **options)
+
+    files = [encoded(card())] * 32
+    monkeypatch.setattr(Image, "open", held_open)
+    with ThreadPoolExecutor(len(files)) as pool:
+        pictures = pool.map(decode, files)
+        try:
+            assert all(entered.acquire(timeout=60) for _ in range(DECODES_AT_ONCE))
+            assert not entered.acquire(timeout=0.2)
+        finally:
+            go.set()
+        assert [picture.size for picture in pictures] == [card().size] * len(files)
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)
