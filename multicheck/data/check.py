@@ -14,6 +14,7 @@ from multicheck.data import images
 from multicheck.data.fetch import Fetcher, is_path, is_url
 from multicheck.data.tables import Mapping, Problem, Row, Table
 from multicheck.data.vocabulary import INDEX
+from multicheck.data.web import Download
 from multicheck.errors import MultiCheckError
 from multicheck.schema import Pair, Truth
 
@@ -205,10 +206,16 @@ class _Files:
 
     def _fault(self, field: str, content: str | bytes) -> str | None:
         try:
-            if field != "source":
+            if field == "source":
+                self._extract(content)
+            else:
                 images.decode(self._fetcher.get(content) if isinstance(content, str) else content)
-            elif isinstance(content, str):
-                self._fetcher.open(content, limits.SOURCE_BYTES)
         except MultiCheckError as error:
             return error.message
         return None
+
+    def _extract(self, source: str | bytes) -> None:
+        from multicheck.data import sources  # trafilatura is slow to import, and most tables have no source
+
+        content = self._fetcher.open(source, limits.SOURCE_BYTES) if isinstance(source, str) else Download(source)
+        sources.extract(content)

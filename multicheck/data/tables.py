@@ -8,6 +8,7 @@ import math
 import os
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -29,7 +30,13 @@ __all__ = ["Mapping", "Problem", "Row", "Table", "parse_truth", "read_labelled",
 
 _USUAL_NAMES = Mapping()
 _FILES = ("claim_image", "document_image", "source")
-_ARTICLE = re.compile(r"\.(pdf|x?html?|txt)\s*$", re.IGNORECASE)
+_ARTICLE = re.compile(r"\.(pdf|x?html?)$", re.IGNORECASE)
+_SITE = re.compile(r"https?://[^/?#]+/?", re.IGNORECASE)
+_STARTS_WITH_HOST = re.compile(r"([\w-]+\.)+[a-z]{2,}/", re.IGNORECASE)
+_SOURCE_NOTES = {
+    "credit": "the source beside a document is taken to name its publisher, and is not read.",
+    "added": "the source's text is added to the document. To judge by the document alone, give --column source=ignore.",
+}
 _PROBLEMS_SHOWN = 3
 
 
@@ -114,7 +121,7 @@ class Table:
                 continue
             index = values.pop(INDEX, str(position))
             values["id"] = str(values.get("id", index)).strip()
-            if _is_credit(values.get("source")) and not is_blank(values.get("document")):
+            if _source_beside_document(values) == "credit":
                 del values["source"]
             for name in _FILES:
                 if isinstance(value := values.get(name), str):
@@ -142,6 +149,7 @@ class Table:
 
     def _survey(self, report: Callable[[Problem], None]) -> None:
         filled: set[str] = set()
+        sources: Counter[str | None] = Counter()
         key = "id" if "id" in self.columns else INDEX
         with closing(Ids()) as ids:
             for record in self._grid.records():
@@ -152,6 +160,7 @@ class Table:
                 if record.doubtful and len(self.notes) < _PROBLEMS_SHOWN:
                     self.notes.append(f"A cell in row {record.number} seems to hold other rows. Is a quote unclosed?")
                 values, _, problems = self._parse(record)
+                sources[_source_beside_document(values)] += 1
                 filled.update(name for name, position in self.columns.items() if not is_blank(record.cells[position]))
                 if key in self.columns:
                     ids.add(str(values.get(key, "")).strip(), record.number)
@@ -163,6 +172,9 @@ class Table:
             if key == "id" or next(ids.problems(), None):
                 filled.discard(INDEX)
         self.columns = {name: position for name, position in self.columns.items() if name in filled}
+        for use, note in _SOURCE_NOTES.items():
+            if sources[use]:
+                self.notes.append(f"In {sources[use]:,} of {self.size:,} rows {note}")
 
     def _parse(self, record: Record) -> tuple[dict[str, str | bytes], Truth | None, list[Problem]]:
         """The cells that are not null, by our names; the label; and what is wrong with any of them."""
@@ -195,9 +207,19 @@ class Table:
         return os.fspath(self._folder / (Path(name).expanduser() if name.startswith("~/") else name))
 
 
-def _is_credit(source: str | bytes | None) -> bool:
-    """Many tables have a `source` that only says who published the document: "Reuters", "bbc.co.uk"."""
-    return isinstance(source, str) and is_path(source.strip()) and not _ARTICLE.search(source)
+def _source_beside_document(values: dict[str, str | bytes]) -> str | None:
+    """What becomes of the source in a row that also has a document: a key of `_SOURCE_NOTES`."""
+    source = values.get("source")
+    if is_blank(source) or is_blank(values.get("document")):
+        return None
+    return "credit" if isinstance(source, str) and _is_credit(source.strip()) else "added"
+
+
+def _is_credit(source: str) -> bool:
+    """Many tables' `source` only says who published the document: "Reuters", "https://ap.org", "bbc.co.uk/a.html"."""
+    if is_path(source):
+        return bool(_STARTS_WITH_HOST.match(source)) or not _ARTICLE.search(source)
+    return bool(_SITE.fullmatch(source))
 
 
 def _value(column: str, cell: object) -> str | bytes | None:

@@ -15,7 +15,7 @@ INDEX = "index"  # the row labels that pandas writes. They serve as ids where th
 _COLUMN_SYNONYMS = {
     "id": "uid pair_id",
     "claim": "claims claim_text statement hypothesis",
-    "document": "documents doc document_text doc_text evidence evidence_text premise article context",
+    "document": "documents doc document_text doc_text evidence evidence_text premise article",
     "claim_image": "claim_img claim_image_url claim_image_path",
     "document_image": "document_img doc_image doc_img evidence_image document_image_url document_image_path",
     "claim_ocr": "claim_image_ocr",

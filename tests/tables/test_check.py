@@ -61,6 +61,16 @@ def test_links_are_counted_and_so_is_the_ocr_to_come(multicheck, save):
     assert (report["files"], report["images_for_ocr"], report["audit"]) == ({"claim_image": {"linked": 1}}, 1, None)
 
 
+def test_a_source_that_predict_would_refuse_is_an_error(multicheck, save):
+    save("<html><body><article><p>The bridge was closed on Monday.</p></article></body></html>", "good.html")
+    save("%PDF-1.7 junk", "junk.pdf")
+    save("Plain words.", "plain.txt")
+    report = json.loads(
+        multicheck("data", "check", save("claim,source\na,good.html\nb,junk.pdf\nc,plain.txt\n"), "--json").out
+    )
+    assert rows_by_kind(report["errors"]) == {"unreadable source": [3, 4]}
+
+
 def test_text_past_the_limit_fails_its_own_row(multicheck, save):
     path = save(f"claim,document\na,{'x' * (limits.TEXT_CHARACTERS + 1)}\nb,c\n")
     report = json.loads(multicheck("data", "check", path, "--json").out)

@@ -186,6 +186,29 @@ def test_a_source_that_only_credits_the_document_is_not_opened(save, tmp_path):
     assert [pair.source for pair in pairs(path)] == [None, URL, str(tmp_path / "more.PDF"), str(tmp_path / "page")]
 
 
+@pytest.mark.parametrize("credit", ["https://www.reuters.com", " HTTP://ap.org/ ", "bbc.co.uk/news/a.html", "a.txt"])
+def test_a_site_or_what_is_no_article_is_a_credit_only_beside_a_document(credit, save, capsys):
+    beside, alone = pairs(save(f"claim,document,source\na,b,{credit}\na,,{credit}\n"))
+    assert beside.source is None
+    assert alone.source
+    assert "In 1 of 2 rows the source beside a document is taken to name its publisher" in capsys.readouterr().err
+
+
+def test_a_source_that_is_added_to_a_document_is_announced(save, capsys):
+    path = save("claim,document,source\na,b,https://ap.org/?p=1\na,b,./ap.org/a.html\na,b,\na,,c.pdf\n")
+    assert [bool(pair.source) for pair in pairs(path)] == [True, True, False, True]
+    assert "In 2 of 4 rows the source's text is added" in capsys.readouterr().err
+    read_rows(path, Mapping({"source": "ignore"}))
+    assert not capsys.readouterr().err
+
+
+def test_context_is_the_evidence_only_if_the_user_says_so(save):
+    path = save("statement,context\nTaxes rose.,a campaign rally\n")
+    with pytest.raises(MultiCheckError, match="no document column"):
+        read_rows(path)
+    assert pairs(path, Mapping({"context": "document"}))[0].document == "a campaign rally"
+
+
 def test_ten_times_the_rows_take_no_more_memory(save):
     def peak(rows):
         path = save("id,claim,document\n" + "".join(f"{n:040},é,{'word ' * 250}\n" for n in range(rows)))
