@@ -1,6 +1,7 @@
 """Bounded caches on disk, keyed by content, that processes share and users may delete at any time."""
 
 import hashlib
+import io
 import sqlite3
 from contextlib import suppress
 
@@ -8,7 +9,7 @@ import diskcache
 
 from multicheck.home import home
 
-# A cache that is full, busy or deleted under us costs time, never the job.
+# A cache that is full, busy, corrupt or deleted under us costs time, never the job.
 _UNAVAILABLE = (OSError, sqlite3.Error, diskcache.Timeout)
 
 
@@ -26,14 +27,26 @@ class Cache:
     """Bytes by key. An entry is whole or absent, and the oldest go first once `max_bytes` is reached."""
 
     def __init__(self, name: str, max_bytes: int) -> None:
-        self._store = diskcache.Cache(home("cache", name), size_limit=max_bytes)
+        self._store: diskcache.Cache | None = None
+        with suppress(*_UNAVAILABLE):
+            self._store = diskcache.Cache(home("cache", name), size_limit=max_bytes)
+
+    def __contains__(self, key: str) -> bool:
+        # diskcache's own `in` asks only its index, which outlives a deleted file. This opens the file and reads none.
+        with suppress(*_UNAVAILABLE):
+            entry = None if self._store is None else self._store.get(key, read=True)
+            if isinstance(entry, io.IOBase):
+                entry.close()
+            return entry is not None
+        return False
 
     def get(self, key: str) -> bytes | None:
         with suppress(*_UNAVAILABLE):
-            value: bytes | None = self._store.get(key)
+            value: bytes | None = None if self._store is None else self._store.get(key)
             return value
         return None
 
     def put(self, key: str, value: bytes) -> None:
         with suppress(*_UNAVAILABLE):
-            self._store.set(key, value)
+            if self._store is not None:
+                self._store.set(key, value)

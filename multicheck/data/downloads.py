@@ -124,7 +124,7 @@ def _save(url: str, fetcher: Fetcher) -> tuple[str, str | None]:
     except MultiCheckError as error:
         return url, error.message
     if not fetcher.is_saved(url):  # a cache fails quietly, and here saving is the whole job
-        raise MultiCheckError("Cannot save images under MULTICHECK_HOME. Is its disk full?")
+        raise MultiCheckError("Cannot save images in MULTICHECK_HOME/cache/downloads. Is it damaged, or its disk full?")
     return url, None
 
 

@@ -66,7 +66,7 @@ class Fetcher:
         return data
 
     def is_saved(self, url: str) -> bool:
-        return self._saved.get(digest(url)) is not None
+        return digest(url) in self._saved
 
     def open(self, location: str, max_bytes: int) -> Download:
         """What is at a location now."""
