@@ -2,10 +2,12 @@
 
 import base64
 import gzip
+import socket
 import time
 import tracemalloc
 from email.utils import formatdate
 
+import aiohttp
 import fsspec
 import pytest
 
@@ -45,6 +47,24 @@ def test_the_address_is_checked_again_after_a_redirect(site, monkeypatch):
         with pytest.raises(web.RefusedAddressError):
             Fetcher().get(site.serve("/a", status=302, headers={"Location": inner.serve("/b", b"secret")}))
         assert (site.asked, inner.asked) == (["/a"], [])
+
+
+def test_a_name_whose_dns_answer_changes_is_refused_at_the_socket(site, monkeypatch):
+    # Both answers are the test's own server. The first stands for a public address.
+    answers = [(socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::ffff:127.0.0.1")]
+
+    async def resolve(_, host, port, **__):
+        family, address = answers.pop(0)
+        return [{"hostname": host, "host": address, "port": port, "family": family, "proto": 0, "flags": 0}]
+
+    monkeypatch.delenv(web.ALLOW_PRIVATE)
+    monkeypatch.setattr(aiohttp.DefaultResolver, "resolve", resolve)
+    monkeypatch.setattr(web, "is_public", lambda address: address == "127.0.0.1")
+    fetcher, url = Fetcher(), site.serve("/a", b"image").replace("127.0.0.1", "changing.invalid")
+    assert fetcher.get(url) == b"image"
+    with pytest.raises(web.RefusedAddressError):
+        fetcher.get(url)
+    assert (site.asked, answers) == (["/a"], [])
 
 
 def test_redirects_are_followed_up_to_the_limit(site):

@@ -1,6 +1,7 @@
 import io
 from itertools import count, islice
 
+import pypdfium2
 import pytest
 from matplotlib.figure import Figure
 
@@ -138,6 +139,23 @@ def test_a_pdfs_wrapped_lines_become_sentences():
 def test_a_source_with_no_text_is_an_error(source, words):
     with pytest.raises(MultiCheckError, match=f"^source: .*{words}"):
         gather(Pair(claim="c", source=source), Fetcher(), lenient=True)
+
+
+def test_a_source_with_too_many_bytes_is_refused(site, tmp_path):
+    data = page().encode().ljust(limits.SOURCE_BYTES + 1)
+    (tmp_path / "page.html").write_bytes(data)
+    for source in data, tmp_path / "page.html", site.serve("/page", data):
+        with pytest.raises(TooLargeError, match=rf"^source: .*{limits.SOURCE_BYTES:,} bytes"):
+            gather(Pair(claim="c", source=source), Fetcher())
+
+
+def test_a_pdf_with_too_many_pages_is_refused():
+    book, file = pypdfium2.PdfDocument.new(), io.BytesIO()
+    for _ in range(limits.SOURCE_PAGES + 1):
+        book.new_page(100, 100).close()
+    book.save(file)
+    with pytest.raises(TooLargeError, match=rf"^source: .*{limits.SOURCE_PAGES + 1:,} pages"):
+        gather(Pair(claim="c", source=file.getvalue()), Fetcher())
 
 
 def test_a_dead_source_is_an_error(site):
