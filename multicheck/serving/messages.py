@@ -48,7 +48,7 @@ class PairRequest(Request):
         None, description="Returned with the verdict. Left out, it is the pair's position, from 0."
     )
     claim: Text | None = Field(None, description="What is claimed.")
-    document: Text | None = Field(None, description="The text of the evidence, of any length.")
+    document: Text | None = Field(None, description=f"The evidence, of up to {limits.TEXT_CHARACTERS:,} characters.")
     claim_image: Content = Field(None, description=_FORMS)
     document_image: Content = Field(None, description=_FORMS)
     claim_ocr: Text | None = Field(None, description=_OCR)
