@@ -19,6 +19,7 @@ from multicheck.data.tables import Mapping, Table
 from multicheck.errors import MultiCheckError
 from multicheck.files import check_output
 from multicheck.model.manifest import read_manifest
+from multicheck.ocr import Ocr
 from multicheck.registry import Resolved, resolve
 from multicheck.schema import Label, Pair, Verdict
 
@@ -80,8 +81,8 @@ def predict(location: str | Path, out: Path, model: str | Path | None, mapping: 
 def _settings(bundle: Resolved) -> str:
     """All that a verdict depends on, apart from its pair."""
     manifest = read_manifest(bundle.folder)
-    ocr = manifest.recipe.ocr.overridden()
-    return digest(version("multicheck"), manifest.fingerprint, bundle.name, ocr.model_dump_json())
+    ocr = Ocr(manifest.recipe.ocr.overridden(), on_disk=False)
+    return digest(version("multicheck"), manifest.fingerprint, bundle.name, ocr.fingerprint)
 
 
 def _pending(

@@ -91,6 +91,8 @@ def test_an_earlier_verdict_is_used_only_while_all_that_it_depends_on_is_the_sam
     assert "Judged 4 of 5 rows, and" in predict(path, "--overwrite", "--model", retrained).err
     monkeypatch.setenv("MULTICHECK_OCR_LANGUAGES", "en,fr")
     assert "Judged 4 of 5 rows, and" in predict(path, "--overwrite").err
+    monkeypatch.setattr("multicheck.ocr.cached.REVISION", "later")
+    assert "Judged 4 of 5 rows, and" in predict(path, "--overwrite").err
 
 
 KILLED_IN_THIRD_SHARD = """
