@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import re
+from itertools import islice
 from typing import TypeVar
 
 from pydantic import ValidationError
@@ -17,6 +19,8 @@ from multicheck.serving.messages import FILE_FIELDS, Request
 R = TypeVar("R", bound=Request)
 
 _MOST_FIELDS = 32
+_MOST_TOKENS = 400 * limits.BATCH_PAIRS  # a pair has at most 25
+_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[,\[{]')  # a whole string, or what comes before a value
 
 
 class _MultiPartInMemory(MultiPartParser):
@@ -55,7 +59,11 @@ def check(fields: object, shape: type[R]) -> R:
 
 def _from_json(body: bytes) -> object:
     try:
-        return json.loads(body)
+        text = body.decode("utf-8-sig", "surrogatepass")
+        # Parsed, millions of tiny values fill gigabytes. So they are counted first.
+        if next(islice(_TOKEN.finditer(text), _MOST_TOKENS, None), None):
+            raise TooLargeError(f"The JSON has too many values. A batch holds at most {limits.BATCH_PAIRS} pairs.")
+        return json.loads(text)
     except (ValueError, RecursionError) as error:
         raise HTTPException(400, f"The body is not valid JSON: {error}.") from None
 
