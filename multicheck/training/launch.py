@@ -23,7 +23,7 @@ def fit(assignment: Assignment) -> None:
     trainer = _trainer_type(assignment.compute.workers)(
         work,
         scaling_config=assignment.compute.scaling(),
-        run_config=RunConfig(
+        run_config=RunConfig(  # type: ignore[arg-type]  # Ray annotates with the classes of Train V1
             name="checkpoints",
             storage_path=assignment.folder.path,
             storage_filesystem=assignment.folder.filesystem,
@@ -34,7 +34,7 @@ def fit(assignment: Assignment) -> None:
         ),
     )
     try:
-        failure = trainer.fit().return_value
+        failure = trainer.fit().return_value  # type: ignore[attr-defined]
     except TrainingFailedError as error:
         failure = error
     if failure:  # not raised, because Tune would print its traceback

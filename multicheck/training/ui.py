@@ -23,7 +23,7 @@ START_SECONDS = 120
 def mlflow_ui(port: int) -> Iterator[str]:
     """Yield the address of the experiment's page. A tracking server has its own UI, so then none is started."""
     with mlflow_client() as client:
-        page = f"/#/experiments/{Experiment(client).id}/runs"
+        page = f"/#/experiments/{Experiment(client).id}/runs?workflowType=machine_learning"
     if tracking_uri().startswith("http"):
         yield str(httpx.URL(tracking_uri()).copy_with(username=None, password=None)).rstrip("/") + page
         return
