@@ -15,6 +15,6 @@ others:
     text_encoder: sentence-transformers/all-MiniLM-L6-v2
     image_encoder: resnet18.a1_in1k
     freeze_encoders: true
-    learning_rate: 1.0e-3
+    learning_rate: 3.0e-4  # at 1e-3 it diverges
   default: {base: default}
 reference: baseline
