@@ -14,6 +14,7 @@ _DEFAULTS = {
     # With MLflow's own retry settings, a server that is down blocks for four minutes.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3",
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+    "ORT_DISABLE_TELEMETRY": "1",
     "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints a banner at any verbosity
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",  # `ray start` reports once even when told not to
@@ -25,6 +26,6 @@ _DEFAULTS = {
 
 
 def configure() -> None:
-    """Call this before Ray or MLflow is imported. A value that the user has set stays."""
+    """Call this before Ray, MLflow or ONNX Runtime is imported. A value that the user has set stays."""
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)

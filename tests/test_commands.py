@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -96,3 +97,15 @@ def test_the_demo_sweeps_serves_reads_an_image_and_leaves_nothing_behind(empty_h
     assert len(done.stderr.splitlines()) < 25, done.stderr
     assert left_behind() == []
     assert [path.name for path in tmp_path.iterdir()] == ["home"]
+
+
+def test_ocr_from_python_leaves_onnx_runtimes_telemetry_off(tmp_path):
+    """Left on, it stores a device identifier in the user's home, and reports to its maker from a thread of its own."""
+    user = tmp_path / "user"
+    user.mkdir()
+    variables = {name: value for name, value in os.environ.items() if name in ("PATH", "MULTICHECK_HOME")}
+    program = "from multicheck.ocr import *; print(Ocr(OcrSettings(), on_disk=False).read(open(0, 'rb').read()))"
+    image = Path(captioned_pair(tmp_path).document_image).read_bytes()
+    text = subprocess.check_output([sys.executable, "-c", program], input=image, env=variables | {"HOME": str(user)})
+    assert b"rocket" in text
+    assert list(user.rglob("*")) == []

@@ -5,6 +5,7 @@ from importlib.metadata import version
 
 from cachetools import LRUCache
 
+from multicheck import environment
 from multicheck.cache import Cache, digest
 from multicheck.data import images
 from multicheck.ocr import engine
@@ -63,6 +64,7 @@ class Ocr:
 
 
 def _start(settings: OcrSettings) -> engine.Engine:
+    environment.configure()
     # Imported here: EasyOCR brings in torch, and most pairs need only one engine or none.
     if settings.engine == "easyocr":
         from multicheck.ocr.easy import EasyEngine
