@@ -18,6 +18,7 @@ from multicheck.home import home
 from multicheck.processes import end, family
 
 LOOPBACK_INTERFACE = "lo0" if sys.platform == "darwin" else "lo"
+ON_HEAD = {"node:__internal_head__": 0.001}  # resources for what must outlast the other nodes, and needs no CPU
 
 
 @contextmanager

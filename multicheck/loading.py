@@ -66,7 +66,7 @@ def gather(pair: Pair, fetcher: Fetcher, *, lenient: bool = False, save: bool = 
     """
     for field in ("claim", "document", "claim_ocr", "document_ocr"):
         _check_length(getattr(pair, field) or "", field)
-    if not (pair.claim.strip() or pair.claim_image or (pair.claim_ocr or "").strip()):
+    if not pair.has_claim:
         raise MultiCheckError("There is no claim. Give its text, or an image of it.", "claim")
 
     warnings: list[str] = []

@@ -109,9 +109,13 @@ def _ready_made() -> Path:
             from multicheck.model.bundle import build, save_bundle
 
             save_bundle(build(recipe), folder)
-            for stale in sorted(folder.parent.iterdir(), key=lambda path: -path.stat().st_mtime)[DEFAULTS_KEPT:]:
-                shutil.rmtree(stale)
+            _keep_newest(folder.parent, DEFAULTS_KEPT)
     return folder
+
+
+def _keep_newest(cache: Path, count: int) -> None:
+    for stale in sorted(cache.iterdir(), key=lambda path: -path.stat().st_mtime)[count:]:
+        shutil.rmtree(stale)
 
 
 def _embedded_store() -> Path:
@@ -149,6 +153,5 @@ def _download(uri: str) -> Path:
             with staged(folder) as draft:
                 mlflow.artifacts.download_artifacts(uri, dst_path=str(draft), tracking_uri=tracking_uri())
         folder.touch()
-        for stale in sorted(downloads.iterdir(), key=lambda path: -path.stat().st_mtime)[DOWNLOADS_KEPT:]:
-            shutil.rmtree(stale)
+        _keep_newest(downloads, DOWNLOADS_KEPT)
     return folder / uri.rpartition("/")[2]

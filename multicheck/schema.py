@@ -75,6 +75,10 @@ class Pair(BaseModel):
     document_ocr: Text | None = None
     source: Content = Field(default=None, repr=False)
 
+    @property
+    def has_claim(self) -> bool:
+        return bool(self.claim.strip() or self.claim_image or (self.claim_ocr or "").strip())
+
 
 @dataclass(frozen=True, slots=True)
 class Side:

@@ -59,8 +59,7 @@ class Verifier:
 
     def judge(self, pairs: Sequence[LoadedPair]) -> list[Verdict]:
         """The model alone, for pairs with nothing left to fetch or read."""
-        items = self._model.prepare(pairs, self._cache)
-        verdicts = self._model.verdicts(pairs, items, self._model.logits(items))
+        verdicts = self._model.judge(pairs, self._cache)
         return [verdict.model_copy(update={"model": self.name}) for verdict in verdicts]
 
     @cached_property

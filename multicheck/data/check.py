@@ -117,7 +117,7 @@ def _counted(counts: dict[str, int]) -> str:
 
 def _faults(row: Row) -> Iterator[Problem]:
     pair = row.pair
-    if not (pair.claim.strip() or pair.claim_image or (pair.claim_ocr or "").strip()):
+    if not pair.has_claim:
         yield Problem(row.number, "no claim", "it has neither text nor an image.")
     for field in "claim", "document", "claim_ocr", "document_ocr":
         if (length := len(getattr(pair, field) or "")) > limits.TEXT_CHARACTERS:

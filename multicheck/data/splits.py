@@ -11,6 +11,7 @@ import fsspec
 from scipy.cluster.hierarchy import DisjointSet
 
 from multicheck.cache import digest
+from multicheck.data.fetch import is_path
 from multicheck.data.sample import MARKER
 from multicheck.data.tables import Mapping, Row, read_labelled, read_rows
 from multicheck.errors import MultiCheckError
@@ -127,12 +128,8 @@ def _shared_keys(row: Row) -> Iterator[str]:
         if words := text.casefold().split():
             yield digest("text", " ".join(words))
     for content in filter(None, (pair.claim_image, pair.document_image, pair.source)):
-        on_disk = isinstance(content, str) and not content.startswith("data:") and _is_file(content)
+        on_disk = isinstance(content, str) and is_path(content) and Path(content).is_file()
         yield digest("file", Path(str(content)).read_bytes() if on_disk else content)
-
-
-def _is_file(location: str) -> bool:
-    return "://" not in location and Path(location).is_file()
 
 
 def _find(folder: str, name: str) -> str | None:

@@ -90,5 +90,10 @@ class Architecture(nn.Module, ABC, Generic[Item, Batch]):
     def verdicts(self, pairs: Sequence[LoadedPair], items: Sequence[Item], logits: Tensor) -> list[Verdict]:
         return [self.verdict(*row) for row in zip(pairs, items, logits, strict=True)]
 
+    def judge(self, pairs: Sequence[LoadedPair], cache: Cache | None = None) -> list[Verdict]:
+        """The whole way, from pairs to verdicts."""
+        items = self.prepare(pairs, cache)
+        return self.verdicts(pairs, items, self.logits(items))
+
 
 AnyArchitecture = Architecture[Any, Any]

@@ -13,6 +13,7 @@ from typing import Any
 
 import ray
 
+from multicheck.cluster import ON_HEAD
 from multicheck.errors import MultiCheckError
 from multicheck.registry import Resolved
 from multicheck.serving.metrics import Metrics, Sample
@@ -59,7 +60,7 @@ def _keeper() -> Any:
         lifetime="detached",
         max_restarts=-1,
         num_cpus=0,
-        resources={"node:__internal_head__": 0.001},  # the autoscaler removes other nodes
+        resources=ON_HEAD,
     )
     return actor.remote()
 

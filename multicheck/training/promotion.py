@@ -68,9 +68,10 @@ def _judge_on_a_worker(job: Job, trial: Trial, bundle: Path, positions: Sequence
 
 def _judge(bundle: Stored, data: Stored, positions: Sequence[int]) -> list[Verdict]:
     from multicheck.model.bundle import load_bundle
+    from multicheck.model.frozen import feature_cache
     from multicheck.model.hardware import best_device
-    from multicheck.training.worker import judge
 
     with bundle.local() as model, data.local() as folder:
         pairs = read_pairs(part_file(folder, "val"))
-        return judge(load_bundle(model).to(best_device()), Lazy(lambda i: pairs[positions[i]], range(len(positions))))
+        chosen = Lazy(lambda i: pairs[positions[i]], range(len(positions)))
+        return load_bundle(model).to(best_device()).judge(chosen, feature_cache())

@@ -10,6 +10,7 @@ from mlflow import MlflowException
 from ray import tune
 from rich.progress import Progress, TaskID
 
+from multicheck.cluster import ON_HEAD
 from multicheck.console import progress_bar, say
 from multicheck.errors import MultiCheckError
 from multicheck.training.assignment import Assignment
@@ -22,7 +23,6 @@ from multicheck.training.recording import record_end, record_start
 from multicheck.training.tracking import PARENT, Run
 
 ERROR = "error"
-ON_HEAD = {"node:__internal_head__": 0.001}  # what steers workers takes none of their CPUs, and outlasts their nodes
 
 
 def run_trials(
@@ -38,8 +38,9 @@ def run_trials(
     if not due:
         return runs
     scheduler = Halving(halving, max(trial.recipe.epochs for trial in job.trials)) if halving else None
-    for key, run in runs.items() if scheduler else ():
-        scheduler.remember(key, run.history())  # type: ignore[union-attr]
+    if scheduler:
+        for key, run in runs.items():
+            scheduler.remember(key, run.history())
 
     mailbox = ray.remote(num_cpus=0, resources=ON_HEAD)(Mailbox).remote()
     assignments = {key: _assign(job, trial, mailbox, halving, score_untrained) for key, trial in due.items()}

@@ -2,7 +2,6 @@
 
 import tempfile
 import time
-from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -12,11 +11,10 @@ import torch
 from pydantic import TypeAdapter
 
 from multicheck.errors import MultiCheckError
-from multicheck.model.architecture import AnyArchitecture
 from multicheck.model.bundle import build, save_bundle
 from multicheck.model.frozen import feature_cache
 from multicheck.model.hardware import best_device
-from multicheck.schema import LoadedPair, Verdict
+from multicheck.schema import Verdict
 from multicheck.training.assignment import BUNDLE, OUTCOME, RANK, Assignment, Outcome
 from multicheck.training.examples import PartName, pair_key, part_file, read_examples, read_pairs
 from multicheck.training.history import Epoch, best_epoch
@@ -36,11 +34,6 @@ def work(assignment: Assignment) -> MultiCheckError | None:
     return None
 
 
-def judge(model: AnyArchitecture, pairs: Sequence[LoadedPair]) -> list[Verdict]:
-    items = model.prepare(pairs, feature_cache())
-    return model.verdicts(pairs, items, model.logits(items))
-
-
 def _train(assignment: Assignment, data: Path) -> None:
     train, val = read_examples(part_file(data, "train")), read_examples(part_file(data, "val"))
     device = best_device()  # Ray has made this worker's GPU the current one
@@ -54,16 +47,16 @@ def _train(assignment: Assignment, data: Path) -> None:
     if loop.place.rank > 0:
         return
 
-    model = loop.model
+    model, cache = loop.model, feature_cache()
     with max(kept, key=lambda reported: reported.metrics[RANK]).checkpoint.as_directory() as folder:
         load_weights(model, Path(folder))
     verdicts: dict[PartName, list[Verdict]] = {"val": calibrate(model, val)}
-    verdicts |= {name: judge(model, read_pairs(part_file(data, name))) for name in assignment.to_judge}
+    verdicts |= {name: model.judge(read_pairs(part_file(data, name)), cache) for name in assignment.to_judge}
     untrained = {}
     if assignment.score_untrained:
         before = build(assignment.recipe).to(device)
         untrained = {
-            name: judge(before, read_pairs(part_file(data, name))) for name in verdicts.keys() - {"unlabelled"}
+            name: before.judge(read_pairs(part_file(data, name)), cache) for name in verdicts.keys() - {"unlabelled"}
         }
     with tempfile.TemporaryDirectory() as scratch:
         save_bundle(model, Path(scratch, BUNDLE), (pair_key(example.pair) for example in train))
