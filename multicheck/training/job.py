@@ -12,7 +12,9 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+import ray
 from filelock import FileLock, Timeout
+from ray.util.placement_group import PlacementGroup
 
 from multicheck.cache import digest
 from multicheck.cluster import LOOPBACK_INTERFACE
@@ -85,12 +87,24 @@ def open_job(
             ]
             content = digest(parent or "", str(workers), *(trial.key for trial in trials))
             key = stack.enter_context(_claimed(content[:12]))
+            _free_what_a_killed_driver_held(key)
             stack.callback(_tidy, root / key)
             for number, dataset in enumerate(datasets.values()):
                 (root / key / "data" / dataset.fingerprint).upload(staging / str(number))
         run = stack.enter_context(_recorded(experiment.open(parent, {"job": key, "kind": parent}))) if parent else None
         say(f"Training on {compute}. The data's fingerprint is {trials[0].dataset.fingerprint}.")
         yield Job(key, trials, cluster, compute, root / key, experiment, run)
+
+
+def _free_what_a_killed_driver_held(key: str) -> None:
+    """Ray can leak a killed driver's placement groups, and the resumed job would wait for their CPUs for ever."""
+    context, record = ray.get_runtime_context(), home("locks") / f"{key}.driver"
+    session, _, job_id = (record.read_text() if record.exists() else "").rpartition(" ")
+    if session == context.get_session_name() and job_id != context.get_job_id():
+        for group_id, group in ray.util.placement_group_table().items():
+            if group_id.endswith(job_id) and group["state"] != "REMOVED":  # a group's id ends with its job's
+                ray.util.remove_placement_group(PlacementGroup(ray.PlacementGroupID(bytes.fromhex(group_id))))
+    record.write_text(f"{context.get_session_name()} {context.get_job_id()}")
 
 
 def _tidy(folder: Stored) -> None:
