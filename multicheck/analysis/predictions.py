@@ -18,13 +18,14 @@ from pydantic.dataclasses import dataclass as validated
 from multicheck.data.formats import Problem, is_blank, open_grid
 from multicheck.data.outputs import defuse
 from multicheck.data.tables import Mapping, Row
-from multicheck.data.vocabulary import INDEX
+from multicheck.data.vocabulary import IGNORE, INDEX, bare
 from multicheck.errors import MultiCheckError
 from multicheck.files import staged
 from multicheck.schema import Label, Pair, Text, Truth, Verdict
 
 EXCERPT_CHARACTERS = 400
-_ANSWER_COLUMNS = ("prediction", "predicted", "predicted_label", "pred")
+_ANSWER_COLUMNS = {bare(name) for name in ("prediction", "predicted", "predicted_label", "pred")}
+_TRUTH_COLUMNS = {bare(name) for name in ("truth", "gold_label")}
 _TEXTS = ("input_hash", "claim", "document", "claim_ocr", "document_ocr")
 _USUAL_NAMES = Mapping()
 
@@ -113,17 +114,21 @@ def read_predictions(path: str | Path, mapping: Mapping = _USUAL_NAMES, source: 
 
 def _column_names(header: Sequence[str], mapping: Mapping, source: str) -> list[str]:
     """Our name for each column. In a table of pairs `label` and `truth` are synonyms, but here they are two things."""
-    plain = [name.strip().lower() for name in header]
     meanings = mapping.meanings(header)
-    predicted = any(name in _ANSWER_COLUMNS for name in plain)
-    names = []
-    for name, lower, meaning in zip(header, plain, meanings, strict=True):
-        if name not in mapping.columns and lower in _ANSWER_COLUMNS:
-            names.append("label")
-        elif name not in mapping.columns and meaning == "label" and (predicted or lower in ("truth", "gold_label")):
-            names.append("truth")
+    clear: list[str | None] = []
+    for name, meaning in zip(header, meanings, strict=True):
+        given = mapping.given(name, header)
+        called = bare(given or name)
+        if called in _TRUTH_COLUMNS:
+            clear.append("truth")
+        elif called in _ANSWER_COLUMNS or (given and meaning == "label"):
+            clear.append("label")
+        elif meaning == "label":
+            clear.append(None)  # `label`, `category` and the like may be either, and are whichever is still missing
         else:
-            names.append("id" if meaning == INDEX and "id" not in meanings else meaning or name)
+            clear.append("id" if meaning == INDEX and "id" not in meanings else meaning or name)
+    missing = next((name for name in ("label", "truth") if name not in clear), IGNORE)
+    names = [missing if name is None else name for name in clear]
     for needed in ("id", "label"):
         # JSON Lines in which no row was judged have no label anywhere.
         if names.count(needed) > 1 or not (needed in names or (needed == "label" and "error" in names)):

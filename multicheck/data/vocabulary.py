@@ -34,7 +34,7 @@ _LABEL_SYNONYMS: dict[Truth, str] = {
 }
 
 
-def _key(name: str) -> str:
+def bare(name: str) -> str:
     """A name less its case, spacing and punctuation. A sign stays, since -1 and 1 are different labels."""
     plain = unicodedata.normalize("NFKC", name).casefold().strip()
     if re.fullmatch(r"[-+]?[\d.]+", plain):
@@ -42,15 +42,15 @@ def _key(name: str) -> str:
     return "".join(letter for letter in plain if unicodedata.category(letter)[0] not in "PZC") or plain
 
 
-_COLUMNS = {_key(name): ours for ours, names in _COLUMN_SYNONYMS.items() for name in [ours, *names.split()]}
-_LABELS = {_key(name): ours for ours, names in _LABEL_SYNONYMS.items() for name in [ours, *names.split()]}
-_INDEXES = {_key("Unnamed: 0"), _key("__index_level_0__")}
+_COLUMNS = {bare(name): ours for ours, names in _COLUMN_SYNONYMS.items() for name in [ours, *names.split()]}
+_LABELS = {bare(name): ours for ours, names in _LABEL_SYNONYMS.items() for name in [ours, *names.split()]}
+_INDEXES = {bare("Unnamed: 0"), bare("__index_level_0__")}
 
 
 @lru_cache(maxsize=256)
 def parse_truth(text: str) -> Truth:
     """A label in any of its usual spellings."""
-    if (truth := _LABELS.get(_key(text))) is None:
+    if (truth := _LABELS.get(bare(text))) is None:
         allowed = ", ".join(_LABEL_SYNONYMS)
         raise MultiCheckError(f"{text[:60]!r} is not one of {allowed}. Map it with --label THEIRS=OURS.")
     return truth
@@ -65,10 +65,10 @@ class Mapping:
 
     def __post_init__(self) -> None:
         for ours in self.columns.values():
-            if _key(ours) not in (*_COLUMNS, IGNORE):
+            if bare(ours) not in (*_COLUMNS, IGNORE):
                 raise MultiCheckError(f"A table has no column {ours!r}. {suggest(ours, [*_COLUMN_SYNONYMS, IGNORE])}")
         for ours in self.labels.values():
-            if _key(ours) not in _LABELS:
+            if bare(ours) not in _LABELS:
                 raise MultiCheckError(f"There is no label {ours!r}. {suggest(ours, map(str, _LABEL_SYNONYMS))}")
 
     @classmethod
@@ -77,30 +77,34 @@ class Mapping:
         return cls(_assignments("--column", columns or ()), _assignments("--label", labels or ()))
 
     def truth(self, text: str) -> Truth:
-        mapped = (ours for theirs, ours in self.labels.items() if _key(theirs) == _key(text))
+        mapped = (ours for theirs, ours in self.labels.items() if bare(theirs) == bare(text))
         return parse_truth(next(mapped, text))
 
     def count_known(self, names: Sequence[str]) -> int:
         """How many of our columns these names stand for."""
         return len(
-            {self._mapped(name, names) or _COLUMNS.get(_key(name)) for name in names if len(name) < 200} - {None}
+            {self._mapped(name, names) or _COLUMNS.get(bare(name)) for name in names if len(name) < 200} - {None}
         )
 
     def meanings(self, header: Sequence[str]) -> list[str | None]:
         """For each name in a header: one of our columns, INDEX, IGNORE, or None if it is unknown."""
         mapped = [self._mapped(name, header) for name in header]
-        usual = [_COLUMNS.get(_key(name)) for name in header]
+        usual = [_COLUMNS.get(bare(name)) for name in header]
         meanings = [given or (None if ours in mapped else ours) for given, ours in zip(mapped, usual, strict=True)]
         for position, name in enumerate(header):
-            if meanings[position] is None and (_key(name) in _INDEXES or (position == 0 and not name.strip())):
+            if meanings[position] is None and (bare(name) in _INDEXES or (position == 0 and not name.strip())):
                 meanings[position] = IGNORE if INDEX in meanings else INDEX
         return meanings
 
-    def _mapped(self, name: str, header: Sequence[str]) -> str | None:
+    def given(self, name: str, header: Sequence[str]) -> str | None:
+        """What the user has called this column, in their own spelling."""
         # An exact spelling means that column alone, so that one of `Label` and `label` can be set aside.
-        twins = (ours for theirs, ours in self.columns.items() if theirs not in header and _key(theirs) == _key(name))
-        ours = self.columns.get(name) or next(twins, None)
-        return None if ours is None else _COLUMNS.get(_key(ours), IGNORE)
+        twins = (ours for theirs, ours in self.columns.items() if theirs not in header and bare(theirs) == bare(name))
+        return self.columns.get(name) or next(twins, None)
+
+    def _mapped(self, name: str, header: Sequence[str]) -> str | None:
+        ours = self.given(name, header)
+        return None if ours is None else _COLUMNS.get(bare(ours), IGNORE)
 
 
 def _assignments(option: str, texts: Iterable[str]) -> dict[str, str]:

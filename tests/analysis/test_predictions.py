@@ -56,9 +56,30 @@ def test_our_files_hold_the_truth_but_no_path_and_no_whole_document(ours, tmp_pa
     assert len(text) < 1500
 
 
-def test_a_label_beside_a_prediction_is_the_truth(theirs):
-    row = theirs("id,label,prediction\n1,REFUTES,NEI\n").by_id["1"]
+@pytest.mark.parametrize(
+    ("truth", "answer", "columns"),
+    [
+        ("label", "prediction", {}),
+        ("label", "Predicted Label", {}),
+        ("Gold Label", "Predicted Label", {}),
+        ("gold-label", "label", {}),
+        ("gold", "label", {"gold": "truth"}),
+        ("gold", "prediction", {"gold": "truth"}),
+        ("label", "y_pred", {"y_pred": "label", "label": "truth"}),
+    ],
+)
+def test_the_truth_is_never_taken_for_the_answer(theirs, truth, answer, columns):
+    row = theirs(f"id,{truth},{answer}\n1,REFUTES,NEI\n", mapping=Mapping(columns)).by_id["1"]
     assert (row.truth, row.label) == ("Refute", "Insufficient")
+
+
+def test_a_name_meant_for_the_truth_table_does_not_displace_the_answers(theirs):
+    with pytest.raises(MultiCheckError, match="needs one label column"):
+        theirs("id,label,rating\n1,NEI,REFUTES\n", mapping=Mapping({"rating": "label"}))
+
+
+def test_a_column_called_truth_wins_over_one_that_might_be(theirs):
+    assert theirs("id,prediction,truth,category\n1,NEI,REFUTES,politics\n").by_id["1"].truth == "Refute"
 
 
 def test_other_names_can_be_mapped(theirs):
