@@ -10,8 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from sklearn.feature_extraction import FeatureHasher
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 from sklearn.linear_model import RidgeClassifier
@@ -22,7 +20,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 from multicheck.analysis.metrics import CLASSES, is_partial
 from multicheck.data.fetch import Fetcher, is_path, is_url
+from multicheck.data.splits import linked_groups
 from multicheck.data.tables import Row
+from multicheck.data.web import host_of
 from multicheck.schema import Pair, Truth, stance_of
 
 SAMPLE_ROWS = 5000
@@ -153,7 +153,7 @@ def _location(image: str | bytes | None) -> str | None:
 
 
 def _hosts(row: _Clues) -> list[str]:
-    return [f"{side} {url.split('/')[2].lower()}" for side, url in enumerate(row.images) if url and is_url(url)]
+    return [f"{side} {host_of(url)}" for side, url in enumerate(row.images) if url and is_url(url)]
 
 
 def _availability(location: str | None, fetcher: Fetcher) -> int:
@@ -195,14 +195,11 @@ def _overlap(split: str, earlier: str, keys: Mapping[str, NDArray[np.int64]]) ->
 
 def _groups(sample: Sequence[_Clues]) -> NDArray[np.int32]:
     """Rows joined by a claim or a document, however indirectly, form a group that no fold may cut."""
-    first_with: dict[tuple[str, int], int] = {}
-    links = [
-        (index, first_with.setdefault((side, key), index) if key else index)
-        for index, row in enumerate(sample)
-        for side, key in (("claim", _key(row.claim)), ("document", _key(row.document)))
-    ]
-    graph = coo_array((np.ones(len(links)), tuple(np.transpose(links))), shape=(len(sample), len(sample)))
-    return np.asarray(connected_components(graph, directed=False)[1])
+    keys = ([(side, key) for side, key in enumerate(map(_key, (row.claim, row.document))) if key] for row in sample)
+    groups = np.zeros(len(sample), dtype=np.int32)
+    for number, rows in enumerate(linked_groups(keys)):
+        groups[rows] = number
+    return groups
 
 
 def _shortcuts(split: str, sample: Sequence[_Clues]) -> Audit:

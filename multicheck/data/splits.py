@@ -2,16 +2,17 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Literal
 
 import fsspec
 from scipy.cluster.hierarchy import DisjointSet
 
 from multicheck.cache import digest
-from multicheck.data.fetch import is_path
+from multicheck.data.fetch import Fetcher, is_path, is_url
 from multicheck.data.sample import MARKER
 from multicheck.data.tables import Mapping, Row, read_labelled, read_rows
 from multicheck.errors import MultiCheckError
@@ -103,16 +104,23 @@ def _divide(rows: list[Row], held: set[int], table: str) -> tuple[list[Row], lis
     return [row for i, row in enumerate(rows) if i not in held], [rows[i] for i in sorted(held)]
 
 
-def _hold_out_groups(rows: Sequence[Row]) -> set[int]:
-    linked = DisjointSet(range(len(rows)))
-    first_with: dict[str, int] = {}
-    for position, row in enumerate(rows):
-        for key in _shared_keys(row):
+def linked_groups(keys_by_row: Iterable[Iterable[Hashable]]) -> list[list[int]]:
+    """The positions of rows that are joined by a shared key, however indirectly."""
+    linked = DisjointSet()
+    first_with: dict[Hashable, int] = {}
+    for position, keys in enumerate(keys_by_row):
+        linked.add(position)
+        for key in keys:
             linked.merge(position, first_with.setdefault(key, position))
     by_root = defaultdict(list)
-    for position in range(len(rows)):
+    for position in linked:
         by_root[linked[position]].append(position)
-    groups = list(by_root.values())
+    return list(by_root.values())
+
+
+def _hold_out_groups(rows: Sequence[Row]) -> set[int]:
+    fetcher = Fetcher()
+    groups = linked_groups(_shared_keys(row, fetcher) for row in rows)
     random.Random(SEED).shuffle(groups)
     held: set[int] = set()
     target = len(rows) * HELD_OUT_SHARE
@@ -122,14 +130,16 @@ def _hold_out_groups(rows: Sequence[Row]) -> set[int]:
     return held
 
 
-def _shared_keys(row: Row) -> Iterator[str]:
+def _shared_keys(row: Row, fetcher: Fetcher) -> Iterator[str]:
     pair = row.pair
     for text in (pair.claim, pair.document):
         if words := text.casefold().split():
             yield digest("text", " ".join(words))
     for content in filter(None, (pair.claim_image, pair.document_image, pair.source)):
-        on_disk = isinstance(content, str) and is_path(content) and Path(content).is_file()
-        yield digest("file", Path(str(content)).read_bytes() if on_disk else content)
+        if isinstance(content, str) and is_path(content):
+            with suppress(MultiCheckError):  # its name will do, and loading will report it
+                content = fetcher.get(content)
+        yield digest("file", content)
 
 
 def _find(folder: str, name: str) -> str | None:
@@ -145,4 +155,4 @@ def _find(folder: str, name: str) -> str | None:
 
 def _is_generated(table: str) -> bool:
     storage, path = fsspec.url_to_fs(table)
-    return not table.startswith("http") and bool(storage.exists(str(PurePosixPath(path).with_name(MARKER))))
+    return not is_url(table) and bool(storage.exists(str(PurePosixPath(path).with_name(MARKER))))

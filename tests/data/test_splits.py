@@ -78,12 +78,19 @@ def test_the_same_image_under_two_names_is_shared(tmp_path):
     assert held == {number ^ 1 for number in held}
 
 
+def test_an_image_that_cannot_be_opened_does_not_stop_the_split(tmp_path):
+    cells = [(*row, "too long to be a name " * 20 if i == 3 else "") for i, row in enumerate(numbered("train", 20))]
+    table = write(tmp_path / "train.csv", cells, ("claim", "document", "label", "claim_image"))
+    assert len(from_tables(table, None, None, Mapping()).val) == 4
+
+
 def test_rows_that_are_all_linked_need_a_validation_table(tmp_path):
     table = write(tmp_path / "train.csv", [(f"claim {i}", "one document", "Support") for i in range(20)])
     with pytest.raises(MultiCheckError, match="validation table of its own"):
         from_tables(table, None, None, Mapping())
 
 
-def test_the_sample_is_known_as_generated_even_when_copied(sample, folder, tmp_path):
-    assert from_folder(str(shutil.copytree(sample, tmp_path / "copy")), None, Mapping()).generated
+def test_the_sample_is_known_as_generated_even_when_copied(sample, folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert from_folder(shutil.copytree(sample, "http-demo"), None, Mapping()).generated
     assert not from_folder(str(folder), None, Mapping()).generated
