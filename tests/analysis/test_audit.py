@@ -1,7 +1,4 @@
 import random
-import threading
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 from PIL import Image
@@ -10,6 +7,7 @@ from multicheck.analysis.audit import SAMPLE_ROWS, audit
 from multicheck.data.fetch import Fetcher
 from multicheck.data.tables import Row
 from multicheck.schema import Label, Pair
+from tests.web_server import running_site
 
 
 def rows(count=300, change=lambda truth: {}):
@@ -50,14 +48,12 @@ def test_a_planted_shortcut_is_found_in_its_own_clue(refuted, others, clue):
 def test_dead_links_are_a_clue_once_the_live_ones_are_saved(tmp_path, empty_home, monkeypatch):
     monkeypatch.setenv("MULTICHECK_ALLOW_PRIVATE_URLS", "1")
     Image.new("RGB", (8, 8)).save(tmp_path / "live.jpg")
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
-        host = f"http://127.0.0.1:{server.server_port}"
-        table = list(
-            rows(change=lambda truth: {"claim_image": f"{host}/{'dead' if truth == 'Refute' else 'live'}.jpg"})
-        )
+    with running_site() as site:
+        live, dead = site.serve("/live.jpg", (tmp_path / "live.jpg").read_bytes()), f"{site.url}/dead.jpg"
+        table = list(rows(change=lambda truth: {"claim_image": dead if truth == Label.REFUTE else live}))
         assert shortcuts(table) == {}
-        threading.Thread(target=server.handle_request, daemon=True).start()
-        Fetcher().image(f"{host}/live.jpg", save=True)
+        assert site.asked == []
+        Fetcher().image(live, save=True)
     assert shortcuts(table) == {"missing images": ["Refute"]}
 
 

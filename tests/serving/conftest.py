@@ -1,12 +1,10 @@
 """Running services, shared because each takes many seconds to start, and a web site for them to fetch from."""
 
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-
 import pytest
 
 from tests.serving.inputs import card, web_page
 from tests.serving.services import KEY, serving
+from tests.web_server import running_site
 
 
 @pytest.fixture(scope="session")
@@ -38,20 +36,7 @@ def keyed(tiny_bundle):
 @pytest.fixture
 def site():
     """A web site on loopback. `site.asked` lists the paths that were requested."""
-    files = {"/story": web_page("/lead.png"), "/lead.png": card("Bridge reopens")}
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            server.asked.append(self.path)
-            self.send_response(200 if self.path in files else 404)
-            self.end_headers()
-            self.wfile.write(files.get(self.path, b""))
-
-        def log_message(self, *arguments):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.asked, server.url = [], f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        yield server
-        server.shutdown()
+    with running_site() as running:
+        running.serve("/story", web_page("/lead.png"))
+        running.serve("/lead.png", card("Bridge reopens"))
+        yield running
