@@ -4,6 +4,7 @@ import hashlib
 import io
 import sqlite3
 from contextlib import suppress
+from pathlib import Path
 
 import diskcache
 
@@ -13,12 +14,12 @@ from multicheck.home import home
 _UNAVAILABLE = (OSError, sqlite3.Error, diskcache.Timeout)
 
 
-def digest(*parts: str | bytes) -> str:
+def digest(*parts: str | bytes | memoryview) -> str:
     """A key for exactly these parts: no other way of splitting the same bytes gives it."""
     hasher = hashlib.sha256()
     for part in parts:
         data = part.encode() if isinstance(part, str) else part
-        hasher.update(len(data).to_bytes(8))
+        hasher.update(memoryview(data).nbytes.to_bytes(8))
         hasher.update(data)
     return hasher.hexdigest()
 
@@ -50,3 +51,17 @@ class Cache:
         with suppress(*_UNAVAILABLE):
             if self._store is not None:
                 self._store.set(key, value)
+
+    def put_file(self, key: str, value: bytes) -> None:
+        """`put`, in a file of its own however small the value is."""
+        with suppress(*_UNAVAILABLE):
+            if self._store is not None:
+                self._store.set(key, io.BytesIO(value), read=True)
+
+    def file(self, key: str) -> Path | None:
+        """The file that `put_file` wrote, for a reader that maps it into memory."""
+        with suppress(*_UNAVAILABLE):
+            if self._store is not None and (entry := self._store.get(key, read=True)):
+                with entry:
+                    return Path(entry.name)
+        return None

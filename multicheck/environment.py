@@ -1,6 +1,7 @@
-"""The environment variables that keep libraries quiet and stop them from reporting home."""
+"""The settings that keep libraries quiet and stop them from reporting home."""
 
 import os
+import sys
 
 _DEFAULTS = {
     "DO_NOT_TRACK": "1",
@@ -14,7 +15,6 @@ _DEFAULTS = {
     # With MLflow's own retry settings, a server that is down blocks for four minutes.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3",
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
-    "ORT_DISABLE_TELEMETRY": "1",
     "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints a banner at any verbosity
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",  # `ray start` reports once even when told not to
@@ -26,6 +26,8 @@ _DEFAULTS = {
 
 
 def configure() -> None:
-    """Call this before Ray, MLflow or ONNX Runtime is imported. A value that the user has set stays."""
+    """Call this before Ray, MLflow or OpenVINO is imported. A value that the user has set stays."""
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
+    # OpenVINO has no variable for this. When the import of its telemetry fails, it uses a stub that sends nothing.
+    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]

@@ -77,7 +77,7 @@ def gather(pair: Pair, fetcher: Fetcher, *, lenient: bool = False, save: bool = 
                 if isinstance(content, str):
                     return fetcher.image(content, save=save)
                 if content is not None:
-                    images.decode(content)
+                    images.check(content)
                 return content
         except MultiCheckError as error:
             if not (forgiving or isinstance(error, DeadLinkError)):

@@ -3,7 +3,6 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import psutil
 import pytest
@@ -99,13 +98,15 @@ def test_the_demo_sweeps_serves_reads_an_image_and_leaves_nothing_behind(empty_h
     assert [path.name for path in tmp_path.iterdir()] == ["home"]
 
 
-def test_ocr_from_python_leaves_onnx_runtimes_telemetry_off(tmp_path):
-    """Left on, it stores a device identifier in the user's home, and reports to its maker from a thread of its own."""
-    user = tmp_path / "user"
-    user.mkdir()
-    variables = {name: value for name, value in os.environ.items() if name in ("PATH", "MULTICHECK_HOME")}
-    program = "from multicheck.ocr import *; print(Ocr(OcrSettings(), on_disk=False).read(open(0, 'rb').read()))"
-    image = Path(captioned_pair(tmp_path).document_image).read_bytes()
-    text = subprocess.check_output([sys.executable, "-c", program], input=image, env=variables | {"HOME": str(user)})
-    assert b"rocket" in text
-    assert list(user.rglob("*")) == []
+@pytest.mark.parametrize(
+    "program",
+    [
+        "from multicheck.ocr import *; Ocr(OcrSettings(), on_disk=False).load()",
+        "from multicheck import Verifier; Verifier.load(sys.argv[1])",
+    ],
+)
+def test_openvino_is_used_from_python_without_its_telemetry(program, tiny_bundle, empty_home):
+    """Left on, it stores an identifier in the user's home, and reports to its maker on import and on each export."""
+    report = "print(sys.modules['openvino.tools.ovc.telemetry_utils'].tm.__name__)"
+    command = [sys.executable, "-c", f"import sys; {program}; {report}", tiny_bundle]
+    assert subprocess.check_output(command, text=True).strip().endswith("telemetry_stub")

@@ -209,7 +209,7 @@ class _Files:
             if field == "source":
                 self._extract(content)
             else:
-                images.decode(self._fetcher.get(content) if isinstance(content, str) else content)
+                images.check(self._fetcher.get(content) if isinstance(content, str) else content)
         except MultiCheckError as error:
             return error.message
         return None

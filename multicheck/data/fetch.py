@@ -56,7 +56,7 @@ class Fetcher:
         """Like `get`, for bytes that are known to decode. With `save`, a download is kept for later runs."""
         data = self.get(location)
         try:
-            images.decode(data)
+            images.check(data)
         except MultiCheckError as error:
             if is_url(location) and not isinstance(error, TooLargeError):  # many hosts answer 200 with an error page
                 raise DeadLinkError(f"The link gave no image. {error}") from error

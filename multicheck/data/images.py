@@ -37,18 +37,28 @@ _TO_UPRIGHT = {
 }
 
 
-def decode(data: bytes) -> Image.Image:
-    """The picture in an image file, whatever its name: the first frame, upright, in RGB and without metadata."""
+def decode(data: bytes, least_side: int | None = None) -> Image.Image:
+    """The picture in an image file, whatever its name: the first frame, upright, in RGB and without metadata.
+
+    With `least_side`, a JPEG may come at a half, a quarter or an eighth of its size, and that much sooner.
+    """
     if len(data) > limits.IMAGE_BYTES:
         raise TooLargeError(f"The image is larger than the limit of {limits.IMAGE_BYTES:,} bytes.")
     with _DECODING:
-        return _decoded(data)
+        return _decoded(data, least_side)
 
 
-def _decoded(data: bytes) -> Image.Image:
+def check(data: bytes) -> None:
+    """Raise what `decode` would."""
+    decode(data, least_side=1)
+
+
+def _decoded(data: bytes, least_side: int | None) -> Image.Image:
     try:
         image = Image.open(io.BytesIO(data), formats=FORMATS)
         _check_size(*image.size)
+        if least_side:
+            image.draft(None, (least_side, least_side))
         image.load()
         turn = _turn(image)
         picture = _in_rgb(image)

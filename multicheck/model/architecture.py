@@ -1,8 +1,7 @@
 """The protocol that the training loop, the bundle and the verifier know every model by."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import torch
@@ -10,11 +9,15 @@ from torch import Tensor, nn
 
 from multicheck.cache import Cache
 from multicheck.model.calibration import Calibration, fit_calibration
+from multicheck.model.checkpoint import Checkpoint
+from multicheck.model.encoder import Encoder
 from multicheck.model.recipe import Recipe
+from multicheck.model.revisions import Role
 from multicheck.schema import Example, Label, LoadedPair, Verdict, stance_of
 
 Item = TypeVar("Item")
 Batch = TypeVar("Batch")
+Checkpoints = Mapping[Role, Checkpoint]
 
 INFERENCE_BATCH = 32
 
@@ -25,10 +28,9 @@ class Output(NamedTuple):
 
 
 class Architecture(nn.Module, ABC, Generic[Item, Batch]):
-    """pairs --prepare--> items --collate--> batch --forward--> logits --verdict--> verdicts.
+    """pairs --prepare--> items --collate--> batch --forward--> logits --verdicts--> verdicts.
 
-    A subclass takes `(recipe, assets)`. With no assets it loads pretrained encoders by name. Given the folder that
-    `save_assets` wrote, it builds itself from that alone, for a bundle's weights to fill.
+    A subclass takes `(recipe, checkpoints)`, and starts with its encoders frozen.
     """
 
     def __init__(self, recipe: Recipe) -> None:
@@ -36,9 +38,10 @@ class Architecture(nn.Module, ABC, Generic[Item, Batch]):
         self.recipe = recipe
         self.calibration = Calibration()
 
-    @abstractmethod
-    def save_assets(self, folder: Path) -> None:
-        """Write all but the weights: configurations and tokenizers."""
+    def freeze(self) -> None:
+        """End the encoders' training."""
+        for encoder in [module for module in self.modules() if isinstance(module, Encoder)]:
+            encoder.freeze()
 
     def augment(self, examples: Sequence[Example]) -> Sequence[Example]:
         """The rows to train on. Every worker must get the same ones."""
@@ -63,16 +66,26 @@ class Architecture(nn.Module, ABC, Generic[Item, Batch]):
     def logits(self, items: Sequence[Item]) -> Tensor:
         """[N, 5] in float32 on the CPU, from the model in evaluation mode."""
         self.eval()
-        starts = range(0, len(items), INFERENCE_BATCH)
-        batches = [self(self.collate(items[start : start + INFERENCE_BATCH])).logits for start in starts]
+        batches = [self(self.collate(part)).logits for part in in_batches(items)]
         return torch.cat(batches).float().cpu() if batches else torch.zeros(0, len(Label))
 
     def calibrate(self, items: Sequence[Item], truths: Tensor) -> None:
         """Fit the calibration to the validation rows."""
         self.calibration = fit_calibration(self.logits(items), truths, self.recipe.error_rate)
 
-    def verdict(self, pair: LoadedPair, item: Item, logits: Tensor) -> Verdict:
-        """The verdict for one row of logits. An architecture that has reasons to give adds them."""
+    def verdicts(self, pairs: Sequence[LoadedPair], logits: Tensor) -> list[Verdict]:
+        """What the logits alone say, which is enough to score an epoch."""
+        return [self._verdict(*row) for row in zip(pairs, logits, strict=True)]
+
+    def explained(self, pairs: Sequence[LoadedPair], items: Sequence[Item]) -> list[Verdict]:
+        """The verdicts that users get. An architecture that has reasons to give adds them."""
+        return self.verdicts(pairs, self.logits(items))
+
+    def judge(self, pairs: Sequence[LoadedPair], cache: Cache | None = None) -> list[Verdict]:
+        """The whole way, from pairs to verdicts."""
+        return self.explained(pairs, self.prepare(pairs, cache))
+
+    def _verdict(self, pair: LoadedPair, logits: Tensor) -> Verdict:
         probabilities = dict(zip(Label, self.calibration.probabilities(logits).tolist(), strict=True))
         label = max(probabilities, key=probabilities.__getitem__)
         uncalibrated = [] if self.calibration.rows else ["This model is uncalibrated: its confidence is only a guide."]
@@ -87,13 +100,9 @@ class Architecture(nn.Module, ABC, Generic[Item, Batch]):
             warnings=[*pair.warnings, *uncalibrated],
         )
 
-    def verdicts(self, pairs: Sequence[LoadedPair], items: Sequence[Item], logits: Tensor) -> list[Verdict]:
-        return [self.verdict(*row) for row in zip(pairs, items, logits, strict=True)]
-
-    def judge(self, pairs: Sequence[LoadedPair], cache: Cache | None = None) -> list[Verdict]:
-        """The whole way, from pairs to verdicts."""
-        items = self.prepare(pairs, cache)
-        return self.verdicts(pairs, items, self.logits(items))
-
 
 AnyArchitecture = Architecture[Any, Any]
+
+
+def in_batches(rows: Sequence[Item], size: int = INFERENCE_BATCH) -> Iterator[Sequence[Item]]:
+    return (rows[start : start + size] for start in range(0, len(rows), size))

@@ -1,18 +1,19 @@
 """The text and image modules of the paper up to their projections, shared by the claim and the document."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
 
 from multicheck.cache import Cache
-from multicheck.model.architecture import Architecture
-from multicheck.model.encoders import ImageEncoder, TextEncoder, Tokens
-from multicheck.model.frozen import encode_once, weights_digest
+from multicheck.errors import MultiCheckError
+from multicheck.model.architecture import Architecture, Checkpoints, in_batches
+from multicheck.model.frozen import encode_once
+from multicheck.model.hardware import best_runtime
 from multicheck.model.recipe import Recipe
+from multicheck.model.text import TextEncoder, Tokens
+from multicheck.model.vision import ImageEncoder
 from multicheck.schema import LoadedPair, Side
 
 _ENCODED_AT_ONCE = 1024  # pairs, whose image files are in memory together
@@ -41,24 +42,26 @@ Batch = Inputs | Features
 class Backbones(nn.Module):
     """Frozen, the encoders run in `prepare`, once. Otherwise they run in `forward`, at every step."""
 
-    def __init__(self, recipe: Recipe, assets: Path | None, *, with_ocr: bool = True) -> None:
-        super().__init__()
-        self.text = TextEncoder(recipe.text_encoder, recipe.max_tokens, assets and assets / "text")
-        self.image = ImageEncoder(recipe.image_encoder, assets and assets / "image")
-        self.with_ocr = with_ocr
-        self.frozen = recipe.freeze_encoders
-        self.requires_grad_(not self.frozen)
+    anchor: Tensor
 
-    def save_assets(self, folder: Path) -> None:
-        self.text.save_assets(folder / "text")
-        self.image.save_assets(folder / "image")
+    def __init__(self, recipe: Recipe, checkpoints: Checkpoints, *, with_ocr: bool = True) -> None:
+        super().__init__()
+        most = checkpoints["text_encoder"].json("tokenizer_config.json").get("model_max_length", recipe.max_tokens)
+        if recipe.max_tokens > most:
+            raise MultiCheckError(f"max_tokens is {recipe.max_tokens}, and {recipe.text_encoder} reads {most}.")
+        self.text = TextEncoder(checkpoints["text_encoder"], best_runtime(recipe), recipe.max_tokens)
+        self.image = ImageEncoder(checkpoints["image_encoder"], best_runtime(recipe))
+        self.with_ocr = with_ocr
+        self.register_buffer("anchor", torch.zeros(0), persistent=False)  # moves with the model, as frozen ones do not
+
+    @property
+    def frozen(self) -> bool:
+        return self.text.network is None
 
     def prepare(self, pairs: Sequence[LoadedPair], cache: Cache | None) -> Sequence[Item]:
         if not self.frozen:
             return pairs
-        self.eval()
-        starts = range(0, len(pairs), _ENCODED_AT_ONCE)
-        return [item for start in starts for item in self._encode(pairs[start : start + _ENCODED_AT_ONCE], cache)]
+        return [item for part in in_batches(pairs, _ENCODED_AT_ONCE) for item in self._encode(part, cache)]
 
     def collate(self, items: Sequence[Item]) -> Batch:
         if self.frozen:
@@ -67,35 +70,28 @@ class Backbones(nn.Module):
         return Inputs(self.text.collate(texts), self.image.collate(images), has_image)
 
     def forward(self, batch: Batch) -> Features:
-        device = self.image.mean.device
+        device = self.anchor.device
         if isinstance(batch, Features):
             return Features(*(tensor.to(device) for tensor in batch))
         # Batch norm takes its statistics from the pass, so one pass over both sides would be another model.
         apart = self.training and self.image.has_batch_norm
         passes = batch.pixels.tensor_split([int(batch.has_image[:, 0].sum())]) if apart else [batch.pixels]
-        images = torch.cat([self.image(pixels) for pixels in passes])
+        images = torch.cat([self.image(pixels).to(device) for pixels in passes])
         return _by_pair(self.text(batch.tokens), images, batch.has_image.to(device))
 
     def _encode(self, pairs: Sequence[LoadedPair], cache: Cache | None) -> list[Features]:
         texts, images, has_image = _unpack(pairs, self.with_ocr)
-        text_id, image_id = self._identities if cache else ("", "")
+        text_id, image_id = f"{self.text.identity} {self.text.max_tokens}", self.image.identity
         text = encode_once(lambda batch: self.text(self.text.collate(batch)), texts, cache, text_id)
         image = encode_once(lambda batch: self.image(self.image.collate(batch)), images, cache, image_id)
         stacked = torch.stack(image) if image else torch.zeros(0, self.image.width)
         return [Features(*row) for row in zip(*_by_pair(torch.stack(text), stacked, has_image), strict=True)]
-
-    @cached_property
-    def _identities(self) -> tuple[str, str]:
-        return f"cls {self.text.max_tokens} {weights_digest(self.text)}", f"pooled {weights_digest(self.image)}"
 
 
 class OnBackbones(Architecture[Item, Batch]):
     """An architecture that sees a pair through the backbones alone."""
 
     backbones: Backbones
-
-    def save_assets(self, folder: Path) -> None:
-        self.backbones.save_assets(folder)
 
     def prepare(self, pairs: Sequence[LoadedPair], cache: Cache | None = None) -> Sequence[Item]:
         return self.backbones.prepare(pairs, cache)

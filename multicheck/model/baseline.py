@@ -1,11 +1,9 @@
 """The paper's comparison model, as its section 5.2 describes it. This is not the original Pre-CoFactv2."""
 
-from pathlib import Path
-
 import torch
 from torch import Tensor, nn
 
-from multicheck.model.architecture import Output
+from multicheck.model.architecture import Checkpoints, Output
 from multicheck.model.backbones import Backbones, Batch, OnBackbones
 from multicheck.model.losses import supervised_contrastive
 from multicheck.model.recipe import BaselineRecipe
@@ -29,10 +27,10 @@ class Adapter(nn.Module):
 
 
 class Baseline(OnBackbones):
-    def __init__(self, recipe: BaselineRecipe, assets: Path | None = None) -> None:
+    def __init__(self, recipe: BaselineRecipe, checkpoints: Checkpoints) -> None:
         super().__init__(recipe)
         h, wide = recipe.latent_size, recipe.attention_heads * HEAD_WIDTH
-        self.backbones = Backbones(recipe, assets, with_ocr=False)
+        self.backbones = Backbones(recipe, checkpoints, with_ocr=False)
         self.text = Adapter(self.backbones.text.width, h, recipe.dropout)
         self.image = Adapter(self.backbones.image.width, h, recipe.dropout)
         self.widen, self.narrow = nn.Linear(h, wide), nn.Linear(wide, h)

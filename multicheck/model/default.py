@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 import torch
@@ -13,19 +12,20 @@ from torch.nn import functional as F
 from multicheck.cache import Cache
 from multicheck.lazy import Lazy
 from multicheck.model import backbones
-from multicheck.model.architecture import INFERENCE_BATCH, Architecture, Output
+from multicheck.model.architecture import INFERENCE_BATCH, Architecture, Checkpoints, Output, in_batches
 from multicheck.model.augmentation import augment, strangers
 from multicheck.model.calibration import MIN_ROWS, Calibration
 from multicheck.model.debunks import DenialDetector, Doubt
-from multicheck.model.encoders import Tokens
 from multicheck.model.frozen import feature_cache
 from multicheck.model.fusion import ContrastiveHead, Fusion, Projection
+from multicheck.model.hardware import best_runtime
 from multicheck.model.head import Head, Passages, prior
 from multicheck.model.losses import truth_mask
 from multicheck.model.reader import Reader, Selector
 from multicheck.model.reasons import passages_used, reasons_for_review
 from multicheck.model.recipe import DefaultRecipe
 from multicheck.model.selection import Evidence, gather_evidence
+from multicheck.model.text import Tokens
 from multicheck.ocr.quality import legible
 from multicheck.schema import Example, Label, LoadedPair, Side, Stance, Verdict
 
@@ -52,31 +52,26 @@ class Batch(NamedTuple):
 class Default(Architecture[Item, Batch]):
     recipe: DefaultRecipe
 
-    def __init__(self, recipe: DefaultRecipe, assets: Path | None = None) -> None:
+    def __init__(self, recipe: DefaultRecipe, checkpoints: Checkpoints) -> None:
         super().__init__(recipe)
         self.calibration = _UNTRAINED
-        self.selector = Selector(recipe.selector, assets and assets / "selector")
-        self.reader = Reader(recipe.reader, assets and assets / "reader").requires_grad_(not recipe.freeze_encoders)
+        self.selector = Selector(checkpoints["selector"], best_runtime(recipe))
+        self.reader = Reader(checkpoints["reader"], best_runtime(recipe))
         self.detector = DenialDetector(self.selector, self.reader)
-        self.backbones = backbones.Backbones(recipe, assets)
+        self.backbones = backbones.Backbones(recipe, checkpoints)
         self.project = Projection(self.backbones.text.width, self.backbones.image.width, recipe.latent_size)
         self.fuse = Fusion(recipe)
         self.contrast = ContrastiveHead(recipe) if recipe.contrastive_weight else None
-        self.head = Head(self.reader.width, recipe.latent_size, recipe.image_threshold)
-
-    def save_assets(self, folder: Path) -> None:
-        self.selector.save_assets(folder / "selector")
-        self.reader.save_assets(folder / "reader")
-        self.backbones.save_assets(folder)
+        self.head = Head(self.reader.state_width, recipe.latent_size, recipe.image_threshold)
 
     def augment(self, examples: Sequence[Example]) -> Sequence[Example]:
         return augment(examples, self.recipe)
 
     def prepare(self, pairs: Sequence[LoadedPair], cache: Cache | None = None) -> Sequence[Item]:
-        chunks = (pairs[start : start + _SELECTED_AT_ONCE] for start in range(0, len(pairs), _SELECTED_AT_ONCE))
+        chunks = in_batches(pairs, _SELECTED_AT_ONCE)
         steps = self.selector, self.reader, self.detector, self.recipe
         # The readings of a reader that still learns serve only to find denials, and are not worth keeping.
-        kept = cache if self.recipe.freeze_encoders else None
+        kept = cache if self.reader.network is None else None
         evidence = [found for chunk in chunks for found in gather_evidence(chunk, *steps, kept)]
         rows = range(len(pairs))
         sides = self.backbones.prepare(Lazy(lambda row: self._narrowed(pairs[row], evidence[row]), rows), cache)
@@ -90,13 +85,10 @@ class Default(Architecture[Item, Batch]):
             rows = [[1, p.similarity, p.overlap, found.rivals, words, p.doubt is Doubt.DENIED] for p in found.passages]
             table[row, : len(rows)] = torch.tensor(rows).view(-1, table.shape[-1])
         present, similarity, overlap, rivals, claim_words, denied = table.unbind(-1)
-        stored = [passage.reading for found in evidence for passage in found.passages]
         texts = [(found.claim, found.passages[0].text if found.passages else "") for found in evidence]
         return Batch(
             Passages(present.bool(), similarity, overlap, rivals, claim_words, denied.bool()),
-            torch.stack(stored)
-            if stored and self.recipe.freeze_encoders
-            else self.reader.collate(_questions(evidence)),
+            self._readings(evidence),
             self.backbones.collate([item.sides for item in items]),
             torch.tensor([[zlib.crc32(text.encode()) for text in pair] for pair in texts]),
         )
@@ -151,17 +143,28 @@ class Default(Architecture[Item, Batch]):
             self.calibration = _UNTRAINED
 
     @torch.no_grad()
-    def verdict(self, pair: LoadedPair, item: Item, logits: Tensor) -> Verdict:
-        verdict = super().verdict(pair, item, logits)
-        batch = self.collate([item])
-        stances = torch.minimum(*prior(*self._read(batch)))[0, : len(item.evidence.passages)].cpu()  # [K, 2]
-        features = self.backbones(batch.sides)
-        reasons = reasons_for_review(pair, item.evidence, stances, verdict.label)
+    def explained(self, pairs: Sequence[LoadedPair], items: Sequence[Item]) -> list[Verdict]:
+        self.eval()
+        verdicts = []
+        for some_pairs, some_items in zip(map(list, in_batches(pairs)), map(list, in_batches(items)), strict=True):
+            batch = self.collate(some_items)
+            plain = self.verdicts(some_pairs, self(batch).logits.cpu())
+            stances = torch.minimum(*prior(*self._read(batch))).cpu()  # [B, K, 2]
+            likeness = _likeness(self.backbones(batch.sides)).tolist()
+            evidence = [item.evidence for item in some_items]
+            verdicts += list(map(self._explain, plain, some_pairs, evidence, stances, likeness))
+        return verdicts
+
+    def _explain(
+        self, verdict: Verdict, pair: LoadedPair, evidence: Evidence, stances: Tensor, likeness: float
+    ) -> Verdict:
+        stances = stances[: len(evidence.passages)]
+        reasons = reasons_for_review(pair, evidence, stances, verdict.label)
         if verdict.label is Label.REFUTE and not self.calibration.rows:
             reasons.append("Until this model is calibrated on your own data, its refutations are often wrong.")
         additions = {
-            "passages": passages_used(pair, item.evidence, stances, verdict.label),
-            "image_similarity": float(_likeness(features)) if features.has_image.all() else None,
+            "passages": passages_used(pair, evidence, stances, verdict.label),
+            "image_similarity": likeness if pair.claim.image and pair.document.image else None,
             "needs_review": verdict.needs_review or bool(reasons),
             "warnings": [*verdict.warnings, *reasons],
         }
@@ -181,6 +184,15 @@ class Default(Architecture[Item, Batch]):
             if _right(self.logits(items), insufficient) >= _SWAPS_INSUFFICIENT * len(pairs):
                 return
 
+    def _readings(self, evidence: Sequence[Evidence]) -> Tensor | Tokens:
+        """Those from `prepare`, or else what a reader that still learns must read again."""
+        passages = [(passage, found.claim) for found in evidence for passage in found.passages]
+        if not passages:
+            return torch.zeros(0, self.reader.width)
+        if self.reader.network is None:
+            return torch.stack([passage.reading for passage, _ in passages])
+        return self.reader.ask([(passage.text, claim) for passage, claim in passages])
+
     def _read(self, batch: Batch) -> tuple[Tensor, Passages]:
         """[B, K, 3 + width], zero where there is no passage, and the passages, on the model's device."""
         device = self.head.rows.device
@@ -196,10 +208,6 @@ class Default(Architecture[Item, Batch]):
         )
         document = Side(" ".join(passage.text for passage in evidence.passages), pair.document.image)
         return replace(pair, claim=Side(evidence.claim, pair.claim.image, printed), document=document)
-
-
-def _questions(evidence: Sequence[Evidence]) -> list[tuple[str, str]]:
-    return [(passage.text, found.claim) for found in evidence for passage in found.passages]
 
 
 def _likeness(features: backbones.Features) -> Tensor:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from multicheck.cache import Cache, digest
 
@@ -15,11 +15,6 @@ BATCH = 32
 
 def feature_cache() -> Cache:
     return Cache("features", max_bytes=4_000_000_000)
-
-
-def weights_digest(module: nn.Module) -> str:
-    """Names the weights themselves, where a model's name could come to mean a newer revision."""
-    return digest(*(digest(name, tensor.cpu().numpy().tobytes()) for name, tensor in module.state_dict().items()))
 
 
 @torch.no_grad()

@@ -1,10 +1,8 @@
 """The published model: section 4 of the paper."""
 
-from pathlib import Path
-
 from torch import Tensor, nn
 
-from multicheck.model.architecture import Output
+from multicheck.model.architecture import Checkpoints, Output
 from multicheck.model.backbones import Backbones, Batch, OnBackbones
 from multicheck.model.fusion import ContrastiveHead, Fusion, Projection
 from multicheck.model.recipe import Recipe
@@ -12,9 +10,9 @@ from multicheck.schema import Label
 
 
 class Paper(OnBackbones):
-    def __init__(self, recipe: Recipe, assets: Path | None = None) -> None:
+    def __init__(self, recipe: Recipe, checkpoints: Checkpoints) -> None:
         super().__init__(recipe)
-        self.backbones = Backbones(recipe, assets)
+        self.backbones = Backbones(recipe, checkpoints)
         self.project = Projection(self.backbones.text.width, self.backbones.image.width, recipe.latent_size)
         self.fuse = Fusion(recipe)
         self.classify = nn.Linear(recipe.latent_size, len(Label))

@@ -11,7 +11,7 @@ from multicheck.data import images
 from multicheck.ocr import engine
 from multicheck.ocr.settings import OcrSettings
 
-REVISION = "3"  # raise it with any change, here or in decoding, that alters the text
+REVISION = "4"  # raise it with any change, here or in decoding, that alters the text
 DISK_BYTES = 1_000_000_000
 MEMORY_BYTES = 32_000_000
 

@@ -1,4 +1,4 @@
-"""RapidOCR: PaddleOCR's small models on ONNX Runtime. Their weights are in the wheel, so nothing is downloaded."""
+"""RapidOCR: PaddleOCR's small models on OpenVINO. Their weights are in the wheel, so nothing is downloaded."""
 
 import os
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from rapidocr import RapidOCR
+from rapidocr import EngineType, RapidOCR
 from rapidocr.ch_ppocr_det import TextDetOutput
 
 from multicheck.ocr.engine import CLOSE_PIXELS, OcrUnavailableError, is_page, shrunk
@@ -32,9 +32,14 @@ class RapidEngine:
                 "Global.use_vertical_padding": False,
                 "Det.limit_type": "min",
                 "Det.limit_side_len": _STRIDE,  # by default, every small photo is enlarged to 736
+                "Det.mean": [0.5],  # as for three channels, and NumPy broadcasts it five times as fast
+                "Det.std": [0.5],
                 "Det.box_thresh": 0.3,  # thin print scores low, and the recogniser drops what is no text
                 "Rec.rec_batch_num": 1,  # a batch is padded to its longest line
-                "EngineConfig.onnxruntime.intra_op_num_threads": int(threads) if threads.isdecimal() else -1,
+                "Det.engine_type": EngineType.OPENVINO,
+                "Rec.engine_type": EngineType.OPENVINO,
+                "EngineConfig.openvino.inference_num_threads": int(threads) if threads.isdecimal() else -1,
+                "EngineConfig.openvino.enable_cpu_pinning": "NO",  # replicas would all be pinned to the same cores
             }
         )
         model = self._ocr.cfg.Rec
@@ -44,6 +49,9 @@ class RapidEngine:
                 f"RapidOCR cannot read {', '.join(map(repr, unknown))}. It reads Latin scripts (en, de, es, ...), "
                 "ch_sim, ch_tra and ja. For other scripts, set MULTICHECK_OCR_ENGINE=easyocr."
             )
+        blank = np.zeros((_STRIDE, _STRIDE, 3), np.uint8)  # RapidOCR compiles each model at its first input
+        self._ocr(blank)
+        self._ocr.recognize_txt([blank])
 
     def find(self, image: Image.Image) -> list[Piece]:
         boxes = self._boxes(image)

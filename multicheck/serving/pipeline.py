@@ -93,7 +93,7 @@ class Pipeline:
         def image() -> bytes:
             if isinstance(content, str):
                 return self._fetcher.image(content)
-            images.decode(content)
+            images.check(content)
             return content
 
         try:

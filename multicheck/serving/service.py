@@ -16,7 +16,12 @@ from multicheck.serving import directory
 from multicheck.serving.settings import Settings
 
 # A cluster that we join has an environment of its own.
-_FORWARDED = ("MULTICHECK_OCR_ENGINE", "MULTICHECK_OCR_LANGUAGES", "MULTICHECK_ALLOW_PRIVATE_URLS")
+_FORWARDED = (
+    "MULTICHECK_OCR_ENGINE",
+    "MULTICHECK_OCR_LANGUAGES",
+    "MULTICHECK_ALLOW_PRIVATE_URLS",
+    "MULTICHECK_RUNTIME",
+)
 
 
 @contextmanager

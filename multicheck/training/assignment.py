@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from multicheck.model.recipe import Recipe
+from multicheck.model.revisions import Revisions
 from multicheck.schema import Verdict
 from multicheck.training.compute import Compute
 from multicheck.training.examples import PartName
@@ -18,6 +19,7 @@ RANK = "checkpoint_rank"  # Ray keeps the highest checkpoint by this, and the la
 class Assignment:
     key: str
     recipe: Recipe
+    revisions: Revisions
     compute: Compute
     data: Stored
     folder: Stored

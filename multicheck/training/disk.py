@@ -8,7 +8,7 @@ import torch
 from transformers import AutoConfig, AutoModel
 
 from multicheck.model.recipe import Recipe
-from multicheck.training.revisions import pretrained_names
+from multicheck.model.revisions import pretrained_names
 
 _HEAD_PARAMETERS = 4_000_000  # about the paper's, at h = 512
 _CHECKPOINTS = 3  # the best, the last, and the one that is being written

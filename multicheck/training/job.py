@@ -23,10 +23,11 @@ from multicheck.data.splits import Splits
 from multicheck.errors import MultiCheckError
 from multicheck.home import home
 from multicheck.model.recipe import Recipe
+from multicheck.model.revisions import Revisions
 from multicheck.registry import mlflow_client
 from multicheck.training.compute import WORKER_CPUS, Cluster, Compute, plan
 from multicheck.training.dataset import Dataset, load_dataset
-from multicheck.training.revisions import pin
+from multicheck.training.keys import pin
 from multicheck.training.storage import Stored, storage
 from multicheck.training.tracking import Experiment, Run
 
@@ -38,6 +39,7 @@ class Trial:
     name: str
     key: str
     recipe: Recipe
+    revisions: Revisions
     dataset: Dataset
 
 
@@ -58,7 +60,7 @@ class Job:
     def variables(self) -> dict[str, str]:
         """For workers, since a cluster that we join has an environment of its own."""
         paths = ("MULTICHECK_HOME", "PYTHONPATH") if len(self.cluster.nodes) == 1 else ()  # of the driver's disk
-        variables = {name: os.environ[name] for name in paths if name in os.environ}
+        variables = {name: os.environ[name] for name in (*paths, "MULTICHECK_RUNTIME") if name in os.environ}
         if self.cluster.on_loopback:
             variables["GLOO_SOCKET_IFNAME"] = os.environ.get("GLOO_SOCKET_IFNAME", LOOPBACK_INTERFACE)
         # A thread that spins while it waits slows training many times over as soon as anything else wants a core.
@@ -79,11 +81,11 @@ def open_job(
     with ExitStack() as stack:
         experiment = Experiment(stack.enter_context(mlflow_client()))
         with _staging() as staging:
-            readers = dict.fromkeys(recipe.ocr for recipe, _ in pinned.values())
+            readers = dict.fromkeys(recipe.ocr for recipe, _, _ in pinned.values())
             datasets = {ocr: load_dataset(splits, ocr, staging / str(number)) for number, ocr in enumerate(readers)}
             trials = [
-                Trial(name, digest(key, datasets[recipe.ocr].fingerprint)[:16], recipe, datasets[recipe.ocr])
-                for name, (recipe, key) in pinned.items()
+                Trial(name, digest(key, datasets[recipe.ocr].fingerprint)[:16], recipe, revisions, datasets[recipe.ocr])
+                for name, (recipe, revisions, key) in pinned.items()
             ]
             content = digest(parent or "", str(workers), *(trial.key for trial in trials))
             key = stack.enter_context(_claimed(content[:12]))

@@ -49,8 +49,7 @@ class Loop:
 
         self.model = model.to(device)
         self.parallel = _data_parallel(self.model, device) if self.place.workers > 1 else self.model
-        learning = [parameter for parameter in model.parameters() if parameter.requires_grad]
-        self.optimizer = torch.optim.Adam(learning, recipe.learning_rate, fused=True)
+        self.optimizer = torch.optim.Adam(model.parameters(), recipe.learning_rate, fused=True)
         self.scheduler = ReduceLROnPlateau(self.optimizer, "max", recipe.plateau_factor, recipe.plateau_patience)
 
         cache = feature_cache()
@@ -91,11 +90,8 @@ class Loop:
         return loss.detach()
 
     def save(self, folder: Path) -> None:
-        """Frozen weights are left out: `build` loads them again."""
-        frozen = {name for name, parameter in self.model.named_parameters() if not parameter.requires_grad}
-        torch.save(
-            {name: value for name, value in self.model.state_dict().items() if name not in frozen}, folder / WEIGHTS
-        )
+        """Frozen encoders are no part of the state: `build` loads them again."""
+        torch.save(self.model.state_dict(), folder / WEIGHTS)
         state = {"optimizer": self.optimizer.state_dict(), "scheduler": self.scheduler.state_dict()}
         torch.save(state | {"history": [asdict(epoch) for epoch in self.history]}, folder / STATE)
 
@@ -138,7 +134,7 @@ class Loop:
                 dist.broadcast(buffer, src=0)
         with training_precision(self.recipe, self.device):
             logits = self.model.logits(self.val_items)
-        verdicts = self.model.verdicts(pairs_of(self.val), self.val_items, logits)
+        verdicts = self.model.verdicts(pairs_of(self.val), logits)
         judged = [(example.truth, verdict) for example, verdict in zip(self.val, verdicts, strict=True)]
         shares = [judged] * self.place.workers
         if self.place.workers > 1:
@@ -149,16 +145,16 @@ class Loop:
 
 
 def load_weights(model: AnyArchitecture, checkpoint: Path) -> None:
-    learnt = torch.load(checkpoint / WEIGHTS, map_location="cpu", weights_only=True)
-    model.load_state_dict(model.state_dict() | learnt)
+    model.load_state_dict(torch.load(checkpoint / WEIGHTS, map_location="cpu", weights_only=True))
 
 
 def calibrate(model: AnyArchitecture, val: Sequence[Example]) -> list[Verdict]:
-    """Fit the model's calibration in float32, as it will serve, and return its verdicts on those rows."""
+    """End the training, fit the calibration on the runtime that will serve, and return the verdicts on those rows."""
+    model.freeze()
     pairs = pairs_of(val)
     items = model.prepare(pairs, feature_cache())
     model.calibrate(items, truth_mask([example.truth for example in val]))
-    return model.verdicts(pairs, items, model.logits(items))
+    return model.explained(pairs, items)
 
 
 def _data_parallel(model: nn.Module, device: torch.device) -> nn.Module:

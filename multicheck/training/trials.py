@@ -78,6 +78,7 @@ def _assign(job: Job, trial: Trial, mailbox: object, halving: HalvingSettings | 
     return Assignment(
         key=trial.key,
         recipe=trial.recipe,
+        revisions=trial.revisions,
         compute=job.compute,
         data=job.data(trial),
         folder=job.folder / trial.key,

@@ -37,7 +37,7 @@ def work(assignment: Assignment) -> MultiCheckError | None:
 def _train(assignment: Assignment, data: Path) -> None:
     train, val = read_examples(part_file(data, "train")), read_examples(part_file(data, "val"))
     device = best_device()  # Ray has made this worker's GPU the current one
-    loop = Loop(build(assignment.recipe), train, val, device)
+    loop = Loop(build(assignment.recipe, assignment.revisions), train, val, device)
     if checkpoint := ray.train.get_checkpoint():
         with checkpoint.as_directory() as folder:
             loop.restore(Path(folder))
@@ -54,7 +54,8 @@ def _train(assignment: Assignment, data: Path) -> None:
     verdicts |= {name: model.judge(read_pairs(part_file(data, name)), cache) for name in assignment.to_judge}
     untrained = {}
     if assignment.score_untrained:
-        before = build(assignment.recipe).to(device)
+        before = build(assignment.recipe, assignment.revisions).to(device)
+        before.freeze()
         untrained = {
             name: before.judge(read_pairs(part_file(data, name)), cache) for name in verdicts.keys() - {"unlabelled"}
         }

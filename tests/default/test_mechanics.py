@@ -10,7 +10,7 @@ import torch
 from multicheck import MultiCheckError, Verifier
 from multicheck.model.bundle import build, save_bundle
 from multicheck.model.calibration import fit_calibration
-from multicheck.model.frozen import feature_cache, weights_digest
+from multicheck.model.frozen import feature_cache
 from multicheck.model.head import Head, Passages
 from multicheck.model.losses import info_nce, truth_mask
 from multicheck.model.selection import SHORTLIST
@@ -18,11 +18,6 @@ from multicheck.schema import Example, Label, LoadedPair, Side, Stance, stance_o
 from multicheck.training.loop import Loop, calibrate
 
 CPU = torch.device("cpu")
-
-
-def judge(model, pairs):
-    items = model.prepare(pairs)
-    return model.verdicts(pairs, items, model.logits(items))
 
 
 def trained(recipe, examples):
@@ -35,9 +30,9 @@ def without_images(pair):
     return replace(pair, claim=replace(pair.claim, image=None), document=replace(pair.document, image=None))
 
 
-def count_rows(network):
+def count_rows(encoder):
     rows = []
-    network.register_forward_hook(lambda module, inputs, output: rows.append(len(output[0])))
+    encoder.register_forward_hook(lambda module, inputs, output: rows.append(len(output)))
     return rows
 
 
@@ -61,12 +56,12 @@ def test_untrained_it_is_the_prior_whatever_the_seed(tiny_default, pairs, model)
 def test_a_bundle_gives_the_verdicts_of_the_model_it_was_saved_from(model, pairs, tmp_path):
     save_bundle(model, tmp_path / "bundle")
     loaded = Verifier.load(tmp_path / "bundle").judge(pairs)
-    assert [verdict.model_copy(update={"model": ""}) for verdict in loaded] == judge(model, pairs)
+    assert [verdict.model_copy(update={"model": ""}) for verdict in loaded] == model.judge(pairs)
 
 
 @pytest.mark.parametrize("side", ["claim", "document"])
 def test_without_both_images_no_verdict_is_multimodal(model, pairs, side):
-    for verdict in judge(model, [replace(pair, **{side: replace(getattr(pair, side), image=None)}) for pair in pairs]):
+    for verdict in model.judge([replace(pair, **{side: replace(getattr(pair, side), image=None)}) for pair in pairs]):
         assert verdict.probabilities[Label.SUPPORT_MULTIMODAL] == 0
         assert verdict.probabilities[Label.INSUFFICIENT_MULTIMODAL] == 0
         assert verdict.image_similarity is None
@@ -84,7 +79,7 @@ def test_empty_evidence_is_insufficient_whatever_was_learnt(tiny_default, docume
     model = build(tiny_default)
     for weight in model.head.parameters():
         torch.nn.init.constant_(weight, 3.0)
-    [verdict] = judge(model, [LoadedPair("0", Side("The ferry sank."), Side(document))])
+    [verdict] = model.judge([LoadedPair("0", Side("The ferry sank."), Side(document))])
     assert (verdict.label, verdict.passages) == (Label.INSUFFICIENT_TEXT, [])
 
 
@@ -98,7 +93,7 @@ def test_no_training_opens_the_gate_to_a_passage_that_is_plainly_unrelated():
 
 
 def test_an_image_with_no_text_is_no_claim_to_support(model, pairs):
-    [verdict] = judge(model, [replace(pairs[0], claim=Side("", pairs[0].document.image))])
+    [verdict] = model.judge([replace(pairs[0], claim=Side("", pairs[0].document.image))])
     assert stance_of(verdict.label) is Stance.INSUFFICIENT
     assert verdict.needs_review
 
@@ -118,14 +113,14 @@ def test_swapped_rows_never_repeat_a_pair_of_the_table(model, examples):
 def test_frozen_encoders_run_once_for_all_seeds(tiny_default, pairs, empty_home):
     build(tiny_default).prepare(pairs, feature_cache())
     again = build(tiny_default.changed({"seed": 7}))
-    runs = [count_rows(part.network) for part in (again.reader, again.backbones.text, again.backbones.image)]
+    runs = [count_rows(part) for part in (again.reader, again.backbones.text, again.backbones.image)]
     again.prepare(pairs, feature_cache())
     assert runs == [[], [], []]
 
 
 def test_the_models_see_no_more_of_a_huge_document_than_of_a_long_one(tiny_default):
     model = build(tiny_default)
-    embedded, read = count_rows(model.selector.network), count_rows(model.reader.network)
+    embedded, read = count_rows(model.selector), count_rows(model.reader)
     document = "".join(f"Stall {number} sold apples at the market. " for number in range(43_000))
     assert len(document) > 1_600_000
     model.prepare([LoadedPair("0", Side("The ferry sank."), Side(document))])
@@ -136,8 +131,9 @@ def test_the_models_see_no_more_of_a_huge_document_than_of_a_long_one(tiny_defau
 def test_unfreezing_trains_the_reader_and_never_the_selector(tiny_default, examples):
     recipe = tiny_default.changed({"freeze_encoders": False, "epochs": 1})
     before, after = build(recipe), trained(recipe, examples[:16])
-    assert weights_digest(before.reader) != weights_digest(after.reader)
-    assert weights_digest(before.selector) == weights_digest(after.selector)
+    after.freeze()
+    assert before.reader.checkpoint.digest != after.reader.checkpoint.digest
+    assert before.selector.checkpoint.digest == after.selector.checkpoint.digest
 
 
 def test_the_image_threshold_moves_to_the_encoders_own_scale(tiny_default, examples):
@@ -156,9 +152,9 @@ def test_the_image_threshold_moves_to_the_encoders_own_scale(tiny_default, examp
 
 def test_a_correction_that_does_worse_on_validation_is_dropped(tiny_default, pairs):
     model = build(tiny_default)
-    labels = [verdict.label for verdict in judge(model, pairs)]
+    labels = [verdict.label for verdict in model.judge(pairs)]
     torch.nn.init.normal_(model.head.by_pair.weight, std=20)
-    assert [verdict.label for verdict in judge(model, pairs)] != labels
+    assert [verdict.label for verdict in model.judge(pairs)] != labels
     assert [verdict.label for verdict in calibrate(model, list(map(Example, pairs, labels)))] == labels
 
 

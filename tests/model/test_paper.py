@@ -7,10 +7,11 @@ from torch.utils.data import default_collate
 
 from benchmarks import plain
 from multicheck.cache import Cache
-from multicheck.model import encoders
 from multicheck.model.bundle import build
 from multicheck.model.losses import truth_mask
 from multicheck.model.recipe import load_recipe
+from multicheck.model.text import TextEncoder
+from multicheck.model.vision import ImageEncoder
 from multicheck.schema import LoadedPair, Side
 from multicheck.training.loop import Loop
 from tests import backbones
@@ -99,8 +100,8 @@ def test_frozen_encoders_give_the_same_logits_and_run_once(tiny_recipe, examples
     frozen = build(tiny_recipe.changed({"freeze_encoders": True}))
     expected = build(tiny_recipe).logits(pairs)
     torch.testing.assert_close(frozen.logits(frozen.prepare(pairs, cache)), expected)
-    monkeypatch.delattr(encoders.TextEncoder, "collate")
-    monkeypatch.delattr(encoders.ImageEncoder, "collate")
+    monkeypatch.delattr(TextEncoder, "collate")
+    monkeypatch.delattr(ImageEncoder, "collate")
     torch.testing.assert_close(frozen.logits(frozen.prepare(pairs, cache)), expected)
 
 

@@ -10,7 +10,7 @@ from ray.autoscaler._private.util import prepare_config, validate_config
 from multicheck.errors import MultiCheckError
 from multicheck.training.design import Arm, load_design
 from multicheck.training.halving import HalvingSettings
-from multicheck.training.revisions import _revision, pin
+from multicheck.training.keys import pin
 from multicheck.training.space import load_space
 from tests import backbones
 
@@ -75,12 +75,10 @@ def test_only_picks_cells_by_whole_parts_of_their_names():
 
 def test_new_weights_under_an_old_name_make_a_new_key(tiny_recipe, tmp_path):
     recipe = tiny_recipe.changed({"image_encoder": backbones.resnet(tmp_path)})
-    _, before = pin(recipe)
-    _revision.cache_clear()
-    assert pin(recipe)[1] == before
+    before = pin(recipe).key
+    assert pin(recipe).key == before
     backbones.vit(tmp_path)
-    _revision.cache_clear()
-    assert pin(recipe)[1] != before
+    assert pin(recipe).key != before
 
 
 def test_a_misspelt_image_encoder_is_refused_before_any_work(tiny_recipe):

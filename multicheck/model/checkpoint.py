@@ -1,0 +1,92 @@
+"""A network at rest: its files and its weights. Holding one needs neither transformers nor timm."""
+
+import json
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from multicheck.cache import Cache, digest
+
+CONFIG = "config.json"
+_FILE = "file:"  # in a cache entry, the start of the name of a tensor that holds a file
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Files are held in memory and weights are mapped, so the folder that they came from may go."""
+
+    files: Mapping[str, bytes]
+    weights: Mapping[str, Tensor]
+
+    @classmethod
+    def read(cls, folder: Path, weights: Mapping[str, Tensor]) -> Self:
+        """Hidden files are the operating system's, not the network's."""
+        return cls({path.name: path.read_bytes() for path in folder.glob("[!.]*") if path.is_file()}, weights)
+
+    @classmethod
+    def cached(cls, cache: Cache, key: str, make: Callable[[], Self]) -> Self:
+        """The checkpoint under this key, made if it is not there."""
+        if stored := cls._unpack(cache.file(key)):
+            return stored
+        made = make()
+        files = {_FILE + name: torch.tensor(np.frombuffer(data, np.uint8)) for name, data in made.files.items()}
+        cache.put_file(key, safetensors.torch.save({**made.weights, **files}))
+        return cls._unpack(cache.file(key)) or made  # mapped, processes share its memory
+
+    @classmethod
+    def _unpack(cls, entry: Path | None) -> Self | None:
+        if entry is None:
+            return None
+        try:
+            weights = safetensors.torch.load_file(entry)
+        except (OSError, safetensors.SafetensorError):
+            return None
+        names = [name for name in weights if name.startswith(_FILE)]
+        return cls({name.removeprefix(_FILE): weights.pop(name).numpy().tobytes() for name in names}, weights)
+
+    def write_files(self, folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        for name, data in self.files.items():
+            (folder / name).write_bytes(data)
+
+    @contextmanager
+    def folder(self) -> Iterator[Path]:
+        """The files in a folder, for libraries that read nothing else."""
+        with tempfile.TemporaryDirectory(prefix="multicheck-") as folder:
+            self.write_files(Path(folder))
+            yield Path(folder)
+
+    def json(self, name: str = CONFIG) -> Any:
+        if name not in self.files:
+            raise FileNotFoundError(f"An encoder has no {name}.")
+        return json.loads(self.files[name])
+
+    @cached_property
+    def weights_digest(self) -> str:
+        return weights_digest(self.weights)
+
+    @cached_property
+    def digest(self) -> str:
+        """Names the content itself, where a model's name could come to mean a newer revision."""
+        return digest(self.weights_digest, *(digest(*file) for file in sorted(self.files.items())))
+
+
+def weights_of(module: nn.Module) -> dict[str, Tensor]:
+    """Copies, because safetensors takes neither channels-last tensors nor tied ones."""
+    copy = {"copy": True, "memory_format": torch.contiguous_format}
+    return {name: tensor.to("cpu", **copy) for name, tensor in module.state_dict().items()}  # type: ignore[call-overload]
+
+
+def weights_digest(weights: Mapping[str, Tensor]) -> str:
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        return digest(*pool.map(lambda name: digest(name, weights[name].flatten().numpy().data), sorted(weights)))

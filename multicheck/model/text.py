@@ -1,0 +1,117 @@
+"""Any Hugging Face text encoder. transformers is imported only when a text is tokenized or a network is built."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from itertools import chain
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from multicheck.model.checkpoint import Checkpoint
+from multicheck.model.encoder import Encoder, Inputs
+from multicheck.model.hardware import Runtime
+
+if TYPE_CHECKING:
+    from transformers import BatchEncoding, PreTrainedTokenizerBase
+
+# A further pass has a fixed cost, so it must save this many padded tokens.
+TORCH_PASS_TOKENS = 512
+EXPORTED_PASS_TOKENS = 24
+
+_EXAMPLES = (["The ferry sank at dawn today.", "It did not."], ["Yes."], ["No one was hurt. " * 100, "", "Why?"])
+
+
+class Tokens(NamedTuple):
+    """Texts sorted by length into padded groups, and the rows that put them back in order."""
+
+    groups: list[dict[str, Tensor]]
+    restore: Tensor
+
+
+class TextEncoder(Encoder):
+    auto_class: ClassVar[str] = "AutoModel"
+
+    def __init__(self, checkpoint: Checkpoint, runtime: Runtime, max_tokens: int) -> None:
+        super().__init__(checkpoint, runtime)
+        self.max_tokens = max_tokens
+
+    @cached_property
+    def tokenizer(self) -> "PreTrainedTokenizerBase":
+        import transformers
+
+        transformers.logging.set_verbosity_error()
+        with self.checkpoint.folder() as folder:
+            return transformers.AutoTokenizer.from_pretrained(folder)
+
+    def empty_network(self) -> nn.Module:
+        import transformers
+        from transformers.initialization import no_init_weights
+
+        with self.checkpoint.folder() as folder, no_init_weights():
+            config = transformers.AutoConfig.from_pretrained(folder)
+            network: nn.Module = getattr(transformers, self.auto_class).from_config(config, dtype=torch.float32)
+        if config.model_type == "deberta":
+            _mend_deberta_autocast(network)
+        return network
+
+    def compute(self, network: nn.Module, inputs: Inputs) -> Tensor:
+        """[N, L, width]. Pooling comes after, so that the selector and the text encoder can share one export."""
+        states: Tensor = network(**inputs).last_hidden_state
+        return states
+
+    def pool(self, states: Tensor, mask: Tensor) -> Tensor:
+        """The [CLS] state."""
+        return states[:, 0]
+
+    def examples(self) -> Sequence[Inputs]:
+        return [self._padded(self._tokenize(texts), range(len(texts))) for texts in _EXAMPLES]
+
+    def collate(self, texts: Sequence[str]) -> Tokens:
+        # A word is at least a token, so the rest of a long document need not be tokenized only to be cut off.
+        return self._by_length(self._tokenize([_first_words(text, 2 * self.max_tokens) for text in texts]))
+
+    def forward(self, tokens: Tokens) -> Tensor:
+        """[N, width]."""
+        vectors = torch.cat([self.pool(self.run(group), group["attention_mask"]) for group in tokens.groups])
+        return vectors[tokens.restore]
+
+    def _tokenize(self, *columns: Sequence[str]) -> "BatchEncoding":
+        return self.tokenizer(*map(list, columns), truncation=True, max_length=self.max_tokens)
+
+    def _by_length(self, encoded: "BatchEncoding") -> Tokens:
+        """Pad no further than needed. Short claims beside long documents get a pass of their own."""
+        lengths, order = torch.tensor([len(ids) for ids in encoded["input_ids"]]).sort(stable=True)
+        in_torch = self.network is not None or self.runtime is Runtime.TORCH
+        sizes = list(_group_sizes(lengths, TORCH_PASS_TOKENS if in_torch else EXPORTED_PASS_TOKENS))
+        return Tokens([self._padded(encoded, rows.tolist()) for rows in order.split(sizes)], order.argsort())
+
+    def _padded(self, encoded: "BatchEncoding", rows: Sequence[int]) -> dict[str, Tensor]:
+        group = {name: [values[row] for row in rows] for name, values in encoded.items()}
+        padded = self.tokenizer.pad(group, padding_side="right")
+        return {name: torch.tensor(values) for name, values in padded.items()}
+
+
+def _group_sizes(lengths: Tensor, pass_tokens: int) -> Iterator[int]:
+    """Cut sorted lengths where that saves the most padding, for as long as a cut pays for its pass."""
+    saved = torch.arange(1, len(lengths) + 1) * (lengths[-1] - lengths)  # by a cut after each row
+    if saved.max() < pass_tokens:
+        return iter([len(lengths)])
+    return chain(*(_group_sizes(part, pass_tokens) for part in lengths.tensor_split([int(saved.argmax()) + 1])))
+
+
+def _mend_deberta_autocast(network: nn.Module) -> None:
+    """A float32 bias makes the first DeBERTa's queries float32, and it then masks bfloat16 scores with a value that
+    overflows them. Its queries, values and their biases all pass through one method, so cast them there."""
+
+    def cast(split_heads: Callable[[Tensor], Tensor], states: Tensor) -> Tensor:
+        return split_heads(states.bfloat16() if torch.is_autocast_enabled(states.device.type) else states)
+
+    for module in network.modules():
+        if split_heads := getattr(module, "transpose_for_scores", None):
+            module.transpose_for_scores = partial(cast, split_heads)  # type: ignore[assignment]
+
+
+def _first_words(text: str, count: int) -> str:
+    words = text.split(maxsplit=count)
+    return text[: -len(words[-1])] if len(words) > count else text
