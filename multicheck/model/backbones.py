@@ -44,13 +44,15 @@ class Backbones(nn.Module):
 
     anchor: Tensor
 
-    def __init__(self, recipe: Recipe, checkpoints: Checkpoints, *, with_ocr: bool = True) -> None:
+    def __init__(
+        self, recipe: Recipe, checkpoints: Checkpoints, *, with_ocr: bool = True, reduced: bool = False
+    ) -> None:
         super().__init__()
         most = checkpoints["text_encoder"].json("tokenizer_config.json").get("model_max_length", recipe.max_tokens)
         if recipe.max_tokens > most:
             raise MultiCheckError(f"max_tokens is {recipe.max_tokens}, and {recipe.text_encoder} reads {most}.")
         self.text = TextEncoder(checkpoints["text_encoder"], best_runtime(recipe), recipe.max_tokens)
-        self.image = ImageEncoder(checkpoints["image_encoder"], best_runtime(recipe))
+        self.image = ImageEncoder(checkpoints["image_encoder"], best_runtime(recipe), reduced=reduced)
         self.with_ocr = with_ocr
         self.register_buffer("anchor", torch.zeros(0), persistent=False)  # moves with the model, as frozen ones do not
 
@@ -81,9 +83,8 @@ class Backbones(nn.Module):
 
     def _encode(self, pairs: Sequence[LoadedPair], cache: Cache | None) -> list[Features]:
         texts, images, has_image = _unpack(pairs, self.with_ocr)
-        text_id, image_id = f"{self.text.identity} {self.text.max_tokens}", self.image.identity
-        text = encode_once(lambda batch: self.text(self.text.collate(batch)), texts, cache, text_id)
-        image = encode_once(lambda batch: self.image(self.image.collate(batch)), images, cache, image_id)
+        text = encode_once(lambda batch: self.text(self.text.collate(batch)), texts, cache, self.text.identity)
+        image = encode_once(lambda batch: self.image(self.image.collate(batch)), images, cache, self.image.identity)
         stacked = torch.stack(image) if image else torch.zeros(0, self.image.width)
         return [Features(*row) for row in zip(*_by_pair(torch.stack(text), stacked, has_image), strict=True)]
 

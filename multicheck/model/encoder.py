@@ -58,7 +58,7 @@ class Encoder(nn.Module, ABC):
 
     @property
     def identity(self) -> str:
-        """Covers all that a frozen encoder's output depends on, apart from its input and its own settings."""
+        """Covers all that a frozen encoder's output depends on, apart from its input."""
         return digest(type(self).__name__, self.runtime, self._source, self.checkpoint.digest)
 
     @cached_property

@@ -36,6 +36,10 @@ class TextEncoder(Encoder):
         super().__init__(checkpoint, runtime)
         self.max_tokens = max_tokens
 
+    @property
+    def identity(self) -> str:
+        return f"{super().identity} {self.max_tokens}"
+
     @cached_property
     def tokenizer(self) -> "PreTrainedTokenizerBase":
         import transformers

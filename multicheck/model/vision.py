@@ -27,11 +27,12 @@ class Framing(BaseModel):
     crop_mode: Literal["center", "squash", "border"] = "center"
     mean: tuple[float, ...]
     std: tuple[float, ...]
+    reduced: bool = False  # decode large JPEGs at a reduced size: quicker, and not quite the same pixels
 
     def frame(self, data: bytes) -> Image.Image:
         _, height, width = self.input_size
         wanted = math.floor(width / self.crop_pct), math.floor(height / self.crop_pct)
-        image = decode(data, least_side=max(wanted))
+        image = decode(data, least_side=max(wanted) if self.reduced else None)
         if self.crop_mode == "center":  # the short side is scaled up, so a thin strip would grow to gigabytes
             image = _middle(image, min(image.width, _LONGEST * image.height), min(image.height, _LONGEST * image.width))
         scaled = image.resize(self._scaled_size(image, wanted), Image.Resampling[self.interpolation.upper()])
@@ -51,11 +52,15 @@ class Framing(BaseModel):
 
 
 class ImageEncoder(Encoder):
-    def __init__(self, checkpoint: Checkpoint, runtime: Runtime) -> None:
+    def __init__(self, checkpoint: Checkpoint, runtime: Runtime, *, reduced: bool) -> None:
         super().__init__(checkpoint, runtime)
-        self.framing = Framing.model_validate(checkpoint.json()["pretrained_cfg"])
+        self.framing = Framing(**checkpoint.json()["pretrained_cfg"], reduced=reduced)
         self.shape = (*self.framing.input_size[1:], 3)
         self.has_batch_norm = any(name.endswith("running_mean") for name in checkpoint.weights)
+
+    @property
+    def identity(self) -> str:
+        return f"{super().identity} {self.framing.reduced}"
 
     def empty_network(self) -> nn.Module:
         import timm
