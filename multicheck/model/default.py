@@ -15,6 +15,7 @@ from multicheck.model import backbones
 from multicheck.model.architecture import INFERENCE_BATCH, Architecture, Checkpoints, Output, in_batches
 from multicheck.model.augmentation import augment, strangers
 from multicheck.model.calibration import MIN_ROWS, Calibration
+from multicheck.model.copies import find_copies
 from multicheck.model.debunks import DenialDetector, Doubt
 from multicheck.model.frozen import feature_cache
 from multicheck.model.fusion import ContrastiveHead, Fusion, Projection
@@ -40,12 +41,14 @@ _IMAGE_ROWS = 1024  # are enough to place one threshold
 class Item(NamedTuple):
     evidence: Evidence
     sides: backbones.Item
+    is_copy: bool
 
 
 class Batch(NamedTuple):
     passages: Passages
     readings: Tensor | Tokens  # of the passages that are present, in order
     sides: backbones.Batch
+    is_copy: Tensor  # [B]
     keys: Tensor  # [B, 2], equal where rows have the same claim, or the same passages
 
 
@@ -62,7 +65,7 @@ class Default(Architecture[Item, Batch]):
         self.project = Projection(self.backbones.text.width, self.backbones.image.width, recipe.latent_size)
         self.fuse = Fusion(recipe)
         self.contrast = ContrastiveHead(recipe) if recipe.contrastive_weight else None
-        self.head = Head(self.reader.state_width, recipe.latent_size, recipe.image_threshold)
+        self.head = Head(recipe, self.reader.state_width)
 
     def augment(self, examples: Sequence[Example]) -> Sequence[Example]:
         return augment(examples, self.recipe)
@@ -75,7 +78,8 @@ class Default(Architecture[Item, Batch]):
         evidence = [found for chunk in chunks for found in gather_evidence(chunk, *steps, kept)]
         rows = range(len(pairs))
         sides = self.backbones.prepare(Lazy(lambda row: self._narrowed(pairs[row], evidence[row]), rows), cache)
-        return Lazy(lambda row: Item(evidence[row], sides[row]), rows)
+        copies = find_copies(pairs, cache) if self.recipe.copy_bonus else [False] * len(pairs)
+        return Lazy(lambda row: Item(evidence[row], sides[row], copies[row]), rows)
 
     def collate(self, items: Sequence[Item]) -> Batch:
         evidence = [item.evidence for item in items]
@@ -90,6 +94,7 @@ class Default(Architecture[Item, Batch]):
             Passages(present.bool(), similarity, overlap, rivals, claim_words, denied.bool()),
             self._readings(evidence),
             self.backbones.collate([item.sides for item in items]),
+            torch.tensor([item.is_copy for item in items]),
             torch.tensor([[zlib.crc32(text.encode()) for text in pair] for pair in texts]),
         )
 
@@ -102,7 +107,9 @@ class Default(Architecture[Item, Batch]):
         fused = self.fuse(claim, document)
         with torch.autocast(fused.device.type, enabled=False):
             fused = F.layer_norm(fused.float(), fused.shape[-1:])
-            logits = self.head(readings, passages, fused, _likeness(features), features.has_image.all(dim=1))
+            logits = self.head(
+                readings, passages, fused, self._likeness(features, batch), features.has_image.all(dim=1)
+            )
         if truths is None:
             return Output(logits, logits.new_zeros(()))
         loss = self.head.penalty()
@@ -120,10 +127,8 @@ class Default(Architecture[Item, Batch]):
         if min(int(alike[rows].sum()), int(unlike[rows].sum())) < 5:
             return
         self.eval()
-        sides = (
-            self.backbones.collate([items[row].sides for row in part.tolist()]) for part in rows.split(INFERENCE_BATCH)
-        )
-        likeness, order = torch.cat([_likeness(self.backbones(part)) for part in sides]).cpu().sort()
+        batches = (self.collate([items[row] for row in part.tolist()]) for part in rows.split(INFERENCE_BATCH))
+        likeness, order = torch.cat([self._likeness(self.backbones(b.sides), b) for b in batches]).cpu().sort()
         gain = torch.where(alike[rows][order], -1, 1).cumsum(0)[:-1]  # of a cut after each row
         self.head.image_threshold.fill_(((likeness[:-1] + likeness[1:]) / 2)[gain == gain.max()].median())
 
@@ -149,14 +154,14 @@ class Default(Architecture[Item, Batch]):
         for some_pairs, some_items in zip(map(list, in_batches(pairs)), map(list, in_batches(items)), strict=True):
             batch = self.collate(some_items)
             plain = self.verdicts(some_pairs, self(batch).logits.cpu())
-            stances = torch.minimum(*prior(*self._read(batch))).cpu()  # [B, K, 2]
-            likeness = _likeness(self.backbones(batch.sides)).tolist()
+            stances = torch.minimum(*prior(*self._read(batch), self.recipe)).cpu()  # [B, K, 2]
+            cosines = _cosine(self.backbones(batch.sides)).tolist()
             evidence = [item.evidence for item in some_items]
-            verdicts += list(map(self._explain, plain, some_pairs, evidence, stances, likeness))
+            verdicts += list(map(self._explain, plain, some_pairs, evidence, stances, cosines))
         return verdicts
 
     def _explain(
-        self, verdict: Verdict, pair: LoadedPair, evidence: Evidence, stances: Tensor, likeness: float
+        self, verdict: Verdict, pair: LoadedPair, evidence: Evidence, stances: Tensor, cosine: float
     ) -> Verdict:
         stances = stances[: len(evidence.passages)]
         reasons = reasons_for_review(pair, evidence, stances, verdict.label)
@@ -164,7 +169,7 @@ class Default(Architecture[Item, Batch]):
             reasons.append("Until this model is calibrated on your own data, its refutations are often wrong.")
         additions = {
             "passages": passages_used(pair, evidence, stances, verdict.label),
-            "image_similarity": likeness if pair.claim.image and pair.document.image else None,
+            "image_similarity": cosine if pair.claim.image and pair.document.image else None,
             "needs_review": verdict.needs_review or bool(reasons),
             "warnings": [*verdict.warnings, *reasons],
         }
@@ -183,6 +188,9 @@ class Default(Architecture[Item, Batch]):
             self.head.strictness.fill_(strictness)
             if _right(self.logits(items), insufficient) >= _SWAPS_INSUFFICIENT * len(pairs):
                 return
+
+    def _likeness(self, features: backbones.Features, batch: Batch) -> Tensor:
+        return _cosine(features) + self.recipe.copy_bonus * batch.is_copy.to(features.image.device)
 
     def _readings(self, evidence: Sequence[Evidence]) -> Tensor | Tokens:
         """Those from `prepare`, or else what a reader that still learns must read again."""
@@ -210,7 +218,7 @@ class Default(Architecture[Item, Batch]):
         return replace(pair, claim=Side(evidence.claim, pair.claim.image, printed), document=document)
 
 
-def _likeness(features: backbones.Features) -> Tensor:
+def _cosine(features: backbones.Features) -> Tensor:
     claim, document = features.image.float().unbind(dim=1)
     return F.cosine_similarity(claim, document).clamp(-1, 1)
 

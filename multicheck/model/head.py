@@ -9,18 +9,23 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from multicheck.model.recipe import DefaultRecipe
+
 IMPOSSIBLE = -1e4
 
 # The prior's constants. Pairs are for Support and for Refute.
 SOFTENING = 0.6  # NLI models are overconfident
-GATE = (0.22, 0.25)  # the relevance below which a passage is about something else
-GATE_PER_RIVAL = (0.015, 0.045)  # added for each factor of e in the number of passages to choose from
+SUPPORT_GATE = 0.22  # the relevance below which a passage is about something else; Refute's gate is in the recipe
+SUPPORT_GATE_PER_RIVAL = 0.015
 GATE_SLOPE = 25.0
 GATE_SLACK = 1.5  # in logits
 OVERLAP_WEIGHT = 0.25
 PLAIN_CLAIM_WORDS = 9
 LONG_CLAIM = (2.5, -3.0)  # one sentence seldom entails all of a long claim, and often seems to contradict a part
 LESSER_PASSAGE = (0.0, -15.0)  # a passage about a side matter often seems to contradict
+CERTAINTY = (0.0, 8.5)  # the logits of contradiction over neutral that count
+DISSENT = (-8.0, 2.0)  # the log-odds of the strongest contradiction that count
+NO_DISSENT = -4.5
 IMAGE_SLOPE = 40.0
 
 # How far a unit of weight moves a logit. With one learning rate and one penalty for all weights, the few scores learn
@@ -42,15 +47,25 @@ class Passages(NamedTuple):
     denied: Tensor
 
 
-def prior(readings: Tensor, passages: Passages) -> tuple[Tensor, Tensor]:
+def prior(readings: Tensor, passages: Passages, recipe: DefaultRecipe) -> tuple[Tensor, Tensor]:
     """What the reader says of each passage, and whether the passage is related enough to say it: [B, K, 2] each."""
-    says = SOFTENING * (readings[..., [0, 2]] - readings[..., 1:2])
+    margins = readings[..., [0, 2]] - readings[..., 1:2]
     length = (passages.claim_words / PLAIN_CLAIM_WORDS).clamp(1, 3).log()[..., None]
     relevance = (passages.similarity + OVERLAP_WEIGHT * passages.overlap)[..., None]
-    gate = says.new_tensor(GATE) + says.new_tensor(GATE_PER_RIVAL) * passages.rivals.clamp(min=1).log()[..., None]
     shortfall = relevance.amax(dim=1, keepdim=True) - relevance
-    says = says + length * says.new_tensor(LONG_CLAIM) + shortfall * says.new_tensor(LESSER_PASSAGE)
-    return says, GATE_SLOPE * (relevance - gate)
+    says = (
+        SOFTENING * margins + length * margins.new_tensor(LONG_CLAIM) + shortfall * margins.new_tensor(LESSER_PASSAGE)
+    )
+
+    # The reader calls unrelated text a contradiction too, but is less sure of it.
+    rivals, certainty = passages.rivals.clamp(min=1).log(), margins[..., 1].clamp(*CERTAINTY)
+    support_gate = SUPPORT_GATE + SUPPORT_GATE_PER_RIVAL * rivals
+    refute_gate = recipe.refute_gate + recipe.refute_gate_per_rival * rivals - recipe.certainty_weight * certainty
+    related = GATE_SLOPE * (relevance - torch.stack([support_gate, refute_gate], dim=-1))
+
+    against = torch.minimum(says, related)[..., 1].masked_fill(~passages.present, DISSENT[0])
+    dissent = against.amax(dim=1, keepdim=True).clamp(*DISSENT) - NO_DISSENT
+    return says - length * dissent[..., None] * says.new_tensor([recipe.dissent_weight, 0]), related
 
 
 class Head(nn.Module):
@@ -58,13 +73,14 @@ class Head(nn.Module):
     rows: Tensor
     strictness: Tensor
 
-    def __init__(self, state_width: int, fused_width: int, image_threshold: float) -> None:
+    def __init__(self, recipe: DefaultRecipe, state_width: int) -> None:
         super().__init__()
-        self.register_buffer("image_threshold", torch.tensor(image_threshold))
+        self.recipe = recipe
+        self.register_buffer("image_threshold", torch.tensor(recipe.image_threshold))
         self.register_buffer("rows", torch.tensor(1.0))  # how many it trains on
         self.register_buffer("strictness", torch.tensor(0.0))  # logits by which calibration has narrowed the gate
         self.by_passage = nn.Linear(8 + state_width, 4, bias=False)
-        self.by_pair = nn.Linear(10 + state_width + fused_width, 2, bias=False)
+        self.by_pair = nn.Linear(10 + state_width + recipe.latent_size, 2, bias=False)
         self.by_image = nn.Linear(2, 1, bias=False)
         self.forget()
 
@@ -88,7 +104,7 @@ class Head(nn.Module):
         return torch.stack([support + same, support + other, same, other, refute], dim=-1)
 
     def _stance(self, readings: Tensor, passages: Passages, fused: Tensor) -> Tensor:
-        says, related = prior(readings, passages)
+        says, related = prior(readings, passages, self.recipe)
         absent = ~passages.present[..., None]
         state = STATE_GAIN * F.layer_norm(readings[..., 3:], readings[..., 3:].shape[-1:])
         similarity, overlap = 4 * (passages.similarity[..., None] - 0.4), 2 * (passages.overlap[..., None] - 0.3)

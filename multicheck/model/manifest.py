@@ -9,9 +9,19 @@ from multicheck.errors import MultiCheckError
 from multicheck.model.recipe import Recipe, parse_recipe
 from multicheck.settings import validate
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 TRAINED_ON = "trained-on.txt"
+
+# A default model of format 1 has none of these settings. Its head was trained and calibrated as if they were so.
+_FORMAT_1_DEFAULT = {
+    "copy_bonus": 0,
+    "refute_gate": 0.25,
+    "refute_gate_per_rival": 0.045,
+    "certainty_weight": 0,
+    "dissent_weight": 0,
+    "shortlist": 32,
+}
 
 
 class Manifest(BaseModel):
@@ -35,6 +45,8 @@ def read_manifest(folder: Path) -> Manifest:
         raise MultiCheckError(f"{path} is damaged, or is not a bundle's manifest.") from error
     if version > FORMAT_VERSION:
         raise MultiCheckError(f"{folder} is a bundle of format {version}, which needs a newer MultiCheck.")
+    if version == 1 and recipe.get("architecture") == "default":
+        recipe |= _FORMAT_1_DEFAULT
     return validate(Manifest, fields | {"recipe": parse_recipe(recipe, str(path))}, str(path))
 
 

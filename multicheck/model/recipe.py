@@ -68,6 +68,12 @@ class DefaultRecipe(Recipe):
     reader: str
     selector: str
     image_threshold: Annotated[float, Field(ge=-1, le=1)]  # the cosine from which images are alike; training refits it
+    copy_bonus: NonNegativeFloat = 0.25  # added to that cosine where the images are one picture
+    refute_gate: float = 0.52  # the relevance below which a contradiction is about something else
+    refute_gate_per_rival: float = 0.015  # added for each factor of e in the number of passages to choose from
+    certainty_weight: NonNegativeFloat = 0.04  # taken off for each logit by which the reader is sure
+    dissent_weight: NonNegativeFloat = 0.8  # how far the strongest contradiction tells against Support
+    shortlist: PositiveInt = 16
     passages: PositiveInt = 3
     ocr_passages: NonNegativeInt = 1
     ocr_gate: bool = True

@@ -15,7 +15,7 @@ from multicheck.model.recipe import DefaultRecipe
 from multicheck.ocr.quality import legible
 from multicheck.schema import LoadedPair
 
-SHORTLIST = 32  # passages of a text that are embedded
+MOST_RIVALS = 32  # of a text: past that, more passages hardly make a chance resemblance likelier
 MIN_SIMILARITY = 0.08  # below it a passage is not read, so nothing that is learnt can make it count
 MAX_SHORTFALL = 0.3  # nor is one this far below the best
 ECHO = 0.7  # the share of the claim's words from which a passage repeats it
@@ -98,9 +98,11 @@ class _Search:
         self.candidates = usable if self.claim else []
         self.surroundings = Surroundings(self.claim, [candidate.text for candidate in self.candidates])
         self.shortlisted: list[int] = []
+        self.rivals = 0
         for source in self.budgets:
             places = [place for place, candidate in enumerate(self.candidates) if candidate.source == source]
-            kept = shortlist(self.claim, [self.candidates[place].text for place in places], SHORTLIST)
+            kept = shortlist(self.claim, [self.candidates[place].text for place in places], recipe.shortlist)
+            self.rivals += min(len(places), MOST_RIVALS)
             self.shortlisted += [places[index] for index in kept]
         self.texts = [self.claim, *(readable(self.candidates[place].text) for place in self.shortlisted)]
         self.chosen: list[_Choice] = []
@@ -136,7 +138,7 @@ class _Search:
             passages.append(
                 Selected(source, span, choice.text, choice.similarity, choice.overlap, reading, doubt, denied_at)
             )
-        return Evidence(self.claim, tuple(passages), rivals=len(self.shortlisted), illegible=self.illegible)
+        return Evidence(self.claim, tuple(passages), self.rivals, self.illegible)
 
 
 def _cut(source: Source, text: str) -> list[_Candidate]:

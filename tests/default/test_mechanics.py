@@ -11,9 +11,8 @@ from multicheck import MultiCheckError, Verifier
 from multicheck.model.bundle import build, save_bundle
 from multicheck.model.calibration import fit_calibration
 from multicheck.model.frozen import feature_cache
-from multicheck.model.head import Head, Passages
+from multicheck.model.head import Head, Passages, prior
 from multicheck.model.losses import info_nce, truth_mask
-from multicheck.model.selection import SHORTLIST
 from multicheck.schema import Example, Label, LoadedPair, Side, Stance, stance_of
 from multicheck.training.loop import Loop, calibrate
 
@@ -48,9 +47,9 @@ def model(tiny_default, examples):
 
 def test_untrained_it_is_the_prior_whatever_the_seed(tiny_default, pairs, model):
     first, second = (build(tiny_default.changed({"seed": seed})) for seed in (1, 2))
-    prior = first.logits(first.prepare(pairs))
-    assert torch.equal(prior, second.logits(second.prepare(pairs)))
-    assert not torch.allclose(prior, model.logits(model.prepare(pairs)), atol=1e-3)
+    untrained = first.logits(first.prepare(pairs))
+    assert torch.equal(untrained, second.logits(second.prepare(pairs)))
+    assert not torch.allclose(untrained, model.logits(model.prepare(pairs)), atol=1e-3)
 
 
 def test_a_bundle_gives_the_verdicts_of_the_model_it_was_saved_from(model, pairs, tmp_path):
@@ -83,13 +82,28 @@ def test_empty_evidence_is_insufficient_whatever_was_learnt(tiny_default, docume
     assert (verdict.label, verdict.passages) == (Label.INSUFFICIENT_TEXT, [])
 
 
-def test_no_training_opens_the_gate_to_a_passage_that_is_plainly_unrelated():
-    head, one = Head(state_width=4, fused_width=4, image_threshold=0.75), torch.ones(1, 1)
+def test_no_training_opens_the_gate_to_a_passage_that_is_plainly_unrelated(tiny_default):
+    head, one = Head(tiny_default.changed({"latent_size": 4}), state_width=4), torch.ones(1, 1)
     head.by_passage.weight.data[:, 7] = 9.0  # the weight of a constant
     passages = Passages(one.bool(), similarity=0.1 * one, overlap=0 * one, rivals=one, claim_words=one, denied=one < 0)
     contradiction = torch.tensor([[[0.0, 0, 9, 1, 2, 3, 4]]])
     logits = head(contradiction, passages, torch.zeros(1, 4), torch.zeros(1), torch.tensor([False]))
     assert list(Label)[logits.argmax()] is Label.INSUFFICIENT_TEXT
+
+
+def test_a_loosely_related_contradiction_counts_only_if_the_reader_is_sure_of_it(tiny_default):
+    one = torch.ones(2, 1)
+    passages = Passages(one.bool(), similarity=0.25 * one, overlap=0 * one, rivals=one, claim_words=one, denied=one < 0)
+    _, related = prior(torch.tensor([[[0.0, 0, 9]], [[0.0, 0, 3]]]), passages, tiny_default)
+    assert (related[:, 0, 1] > 0).tolist() == [True, False]
+
+
+def test_a_long_claim_gets_no_benefit_of_the_doubt_beside_a_contradiction(tiny_default):
+    one = torch.ones(2, 2)
+    passages = Passages(one.bool(), 0.7 * one, overlap=0 * one, rivals=one, claim_words=27 * one, denied=one < 0)
+    nearly, beside_it, against = [-1.0, 0, -8], [-8.0, 0, -8], [-8.0, 0, 5]
+    says, _ = prior(torch.tensor([[nearly, beside_it], [nearly, against]]), passages, tiny_default)
+    assert (says[:, 0, 0] > 0).tolist() == [True, False]
 
 
 def test_an_image_with_no_text_is_no_claim_to_support(model, pairs):
@@ -124,7 +138,7 @@ def test_the_models_see_no_more_of_a_huge_document_than_of_a_long_one(tiny_defau
     document = "".join(f"Stall {number} sold apples at the market. " for number in range(43_000))
     assert len(document) > 1_600_000
     model.prepare([LoadedPair("0", Side("The ferry sank."), Side(document))])
-    assert sum(embedded) <= SHORTLIST + 1
+    assert sum(embedded) <= tiny_default.shortlist + 1
     assert sum(read) <= tiny_default.passages
 
 

@@ -4,7 +4,7 @@ reader: cross-encoder/nli-deberta-v3-xsmall
 selector: sentence-transformers/all-MiniLM-L6-v2
 text_encoder: sentence-transformers/all-MiniLM-L6-v2
 image_encoder: resnet18.a1_in1k
-image_threshold: 0.75
+image_threshold: 0.83
 freeze_encoders: true
 latent_size: 64
 learning_rate: 2.0e-3
