@@ -16,6 +16,7 @@ _DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3",
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
     "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints a banner at any verbosity
+    "RAY_free_objects_batch_size": "1",  # or publishing a bundle takes twice its size of the object store for good
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",  # `ray start` reports once even when told not to
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",

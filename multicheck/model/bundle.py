@@ -5,13 +5,14 @@ from pathlib import Path
 
 import safetensors.torch
 import torch
+from torch import Tensor
 
 from multicheck.cache import digest
 from multicheck.errors import MultiCheckError
 from multicheck.files import staged
 from multicheck.model.architecture import AnyArchitecture
 from multicheck.model.baseline import Baseline
-from multicheck.model.checkpoint import Checkpoint, weights_digest, weights_of
+from multicheck.model.checkpoint import Checkpoint, files_in, weights_digest, weights_of
 from multicheck.model.default import Default
 from multicheck.model.encoder import Encoder
 from multicheck.model.manifest import MANIFEST, TRAINED_ON, Manifest, read_manifest
@@ -70,11 +71,10 @@ def load_bundle(folder: Path) -> AnyArchitecture:
     """A model that is ready to judge: its encoders are frozen and started."""
     recipe = read_manifest(folder).recipe
     try:
-        weights, checkpoints = safetensors.torch.load_file(folder / WEIGHTS), {}
-        for role in pretrained_names(recipe):
-            names = [name for name in weights if name.startswith(_prefix(role))]
-            own = {name.removeprefix(_prefix(role)): weights.pop(name) for name in names}
-            checkpoints[role] = Checkpoint.read(_files(folder, role), own)
+        # Hashed through a mapping of their own, which then goes: an exported encoder has no use for them in memory.
+        digests = {role: weights_digest(part) for role, part in _read_weights(folder, recipe)[1].items()}
+        weights, parts = _read_weights(folder, recipe)
+        checkpoints = {role: Checkpoint(files_in(_files(folder, role)), parts[role], digests[role]) for role in parts}
         model = ARCHITECTURES[recipe.architecture](recipe, checkpoints)
         model.load_state_dict(weights)
         model.calibration = model.calibration.model_validate_json((folder / CALIBRATION).read_bytes())
@@ -83,6 +83,15 @@ def load_bundle(folder: Path) -> AnyArchitecture:
     except (OSError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
         raise MultiCheckError(f"The bundle at {folder} is damaged: {str(error).splitlines()[0]}") from error
     return model.eval()
+
+
+def _read_weights(folder: Path, recipe: Recipe) -> tuple[dict[str, Tensor], dict[Role, dict[str, Tensor]]]:
+    """The model's own, and each encoder's."""
+    weights, parts = safetensors.torch.load_file(folder / WEIGHTS), {}
+    for role in pretrained_names(recipe):
+        names = [name for name in weights if name.startswith(_prefix(role))]
+        parts[role] = {name.removeprefix(_prefix(role)): weights.pop(name) for name in names}
+    return weights, parts
 
 
 def _encoder(model: AnyArchitecture, role: Role) -> Encoder:

@@ -19,6 +19,7 @@ from multicheck.cache import Cache, digest
 
 CONFIG = "config.json"
 _FILE = "file:"  # in a cache entry, the start of the name of a tensor that holds a file
+_DIGEST = ".digest"
 
 
 @dataclass(frozen=True)
@@ -27,11 +28,11 @@ class Checkpoint:
 
     files: Mapping[str, bytes]
     weights: Mapping[str, Tensor]
+    weights_digest: str
 
     @classmethod
-    def read(cls, folder: Path, weights: Mapping[str, Tensor]) -> Self:
-        """Hidden files are the operating system's, not the network's."""
-        return cls({path.name: path.read_bytes() for path in folder.glob("[!.]*") if path.is_file()}, weights)
+    def of(cls, files: Mapping[str, bytes], weights: Mapping[str, Tensor]) -> Self:
+        return cls(files, weights, weights_digest(weights))
 
     @classmethod
     def cached(cls, cache: Cache, key: str, make: Callable[[], Self]) -> Self:
@@ -39,7 +40,8 @@ class Checkpoint:
         if stored := cls._unpack(cache.file(key)):
             return stored
         made = make()
-        files = {_FILE + name: torch.tensor(np.frombuffer(data, np.uint8)) for name, data in made.files.items()}
+        contents = {**made.files, _DIGEST: made.weights_digest.encode()}
+        files = {_FILE + name: torch.tensor(np.frombuffer(data, np.uint8)) for name, data in contents.items()}
         cache.put_file(key, safetensors.torch.save({**made.weights, **files}))
         return cls._unpack(cache.file(key)) or made  # mapped, processes share its memory
 
@@ -52,7 +54,8 @@ class Checkpoint:
         except (OSError, safetensors.SafetensorError):
             return None
         names = [name for name in weights if name.startswith(_FILE)]
-        return cls({name.removeprefix(_FILE): weights.pop(name).numpy().tobytes() for name in names}, weights)
+        files = {name.removeprefix(_FILE): weights.pop(name).numpy().tobytes() for name in names}
+        return cls(files, weights, files.pop(_DIGEST).decode())
 
     def write_files(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
@@ -72,13 +75,23 @@ class Checkpoint:
         return json.loads(self.files[name])
 
     @cached_property
-    def weights_digest(self) -> str:
-        return weights_digest(self.weights)
+    def files_digest(self) -> str:
+        return digest(*(digest(*file) for file in sorted(self.files.items())))
 
-    @cached_property
+    @property
     def digest(self) -> str:
         """Names the content itself, where a model's name could come to mean a newer revision."""
-        return digest(self.weights_digest, *(digest(*file) for file in sorted(self.files.items())))
+        return digest(self.files_digest, self.weights_digest)
+
+
+def derived_cache() -> Cache:
+    """For small things that are slow to find out about a checkpoint."""
+    return Cache("derived", 500_000_000)
+
+
+def files_in(folder: Path) -> dict[str, bytes]:
+    """Hidden files are the operating system's, not the network's."""
+    return {path.name: path.read_bytes() for path in folder.glob("[!.]*") if path.is_file()}
 
 
 def weights_of(module: nn.Module) -> dict[str, Tensor]:

@@ -8,9 +8,9 @@ from functools import cached_property, partial
 import torch
 from torch import Tensor, nn
 
-from multicheck.cache import Cache, digest
+from multicheck.cache import digest
 from multicheck.console import say
-from multicheck.model.checkpoint import CONFIG, Checkpoint, weights_of
+from multicheck.model.checkpoint import CONFIG, Checkpoint, derived_cache, weights_of
 from multicheck.model.hardware import Runtime, best_device
 
 Inputs = Mapping[str, Tensor]
@@ -54,7 +54,7 @@ class Encoder(nn.Module, ABC):
     def freeze(self) -> None:
         """Keep what it has learnt, and run as it will when it is served."""
         if self.network is not None:
-            self.checkpoint, self.network = Checkpoint(self.checkpoint.files, weights_of(self.network)), None
+            self.checkpoint, self.network = Checkpoint.of(self.checkpoint.files, weights_of(self.network)), None
 
     @property
     def identity(self) -> str:
@@ -64,7 +64,7 @@ class Encoder(nn.Module, ABC):
     @cached_property
     def width(self) -> int:
         """The last axis of the output. Configurations name it in many ways, so the network is asked, once."""
-        cache, key = Cache("widths", 10_000_000), digest(self._source, repr(self.checkpoint.json()))
+        cache, key = derived_cache(), digest("width", self._source, self.checkpoint.files_digest)
         if (width := cache.get(key)) is None:
             with torch.no_grad():
                 width = b"%d" % self.compute(self._filled_network(), self.examples()[0]).shape[-1]

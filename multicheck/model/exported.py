@@ -22,6 +22,10 @@ import openvino as ov  # noqa: E402 (importing it reports to its maker, unless `
 CACHE_BYTES = 8_000_000_000
 TOLERANCE = 1e-3  # of the largest output, in float32
 
+# OpenVINO keeps the buffers of its largest pass, and larger ones than these are no faster.
+TOKENS_AT_ONCE = 512
+IMAGES_AT_ONCE = 4
+
 Inputs = Mapping[str, Tensor]
 Compute = Callable[[nn.Module, Inputs], Tensor]
 
@@ -49,8 +53,11 @@ class Exported:
         self._lock = threading.Lock()
 
     def __call__(self, inputs: Inputs) -> Tensor:
+        columns = [inputs[name] for name in sorted(inputs)]
+        rows = IMAGES_AT_ONCE if columns[0].ndim == 4 else max(1, TOKENS_AT_ONCE // columns[0].shape[1])
+        parts = zip(*(column.split(rows) for column in columns), strict=True)
         with self._lock:
-            return torch.from_numpy(self._request.infer([inputs[name].numpy() for name in sorted(inputs)])[0])
+            return torch.cat([torch.from_numpy(self._request.infer([x.numpy() for x in part])[0]) for part in parts])
 
 
 def exported(
@@ -86,7 +93,7 @@ def _export(network: nn.Module, compute: Compute, examples: Sequence[Inputs]) ->
             model = ov.convert_model(traced, example_input=first, input=[ov.PartialShape(shape) for shape in shapes])
             ov.save_model(model, Path(folder, "model.xml"), compress_to_fp16=False)
             weights = torch.from_numpy(np.fromfile(Path(folder, "model.bin"), np.uint8))
-            export = Checkpoint({"model.xml": Path(folder, "model.xml").read_bytes()}, {"model.bin": weights})
+            export = Checkpoint.of({"model.xml": Path(folder, "model.xml").read_bytes()}, {"model.bin": weights})
         # A trace keeps only the branches that its example took, so try it on inputs of other sizes.
         run = Exported(export, bfloat16=False)
         for example in examples:

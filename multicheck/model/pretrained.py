@@ -9,7 +9,7 @@ from torch import nn
 
 from multicheck.cache import Cache, digest
 from multicheck.errors import MultiCheckError
-from multicheck.model.checkpoint import CONFIG, Checkpoint, weights_of
+from multicheck.model.checkpoint import CONFIG, Checkpoint, files_in, weights_of
 from multicheck.model.revisions import Role
 
 CACHE_BYTES = 8_000_000_000
@@ -25,7 +25,7 @@ def pretrained(role: Role, name: str, revision: str) -> Checkpoint:
                 network = load(name, Path(folder))
             except (OSError, RuntimeError, ValueError) as error:
                 raise MultiCheckError(f"Cannot load the {role} {name!r}: {str(error).splitlines()[0]}") from error
-            return Checkpoint.read(Path(folder), weights_of(network))
+            return Checkpoint.of(files_in(Path(folder)), weights_of(network))
 
     return Checkpoint.cached(Cache("pretrained", CACHE_BYTES), digest(load.__name__, name, revision), make)
 

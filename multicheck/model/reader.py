@@ -72,4 +72,4 @@ class Reader(TextEncoder):
 
     def ask(self, questions: Sequence[tuple[str, str]]) -> Tokens:
         """`collate`, for one (passage, claim) or more."""
-        return self._by_length(self._tokenize(*zip(*questions, strict=True)))
+        return self._by_length(self.tokenizer.encode(list(questions)))

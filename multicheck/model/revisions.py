@@ -6,8 +6,6 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from huggingface_hub import hf_hub_download
-
 from multicheck.cache import digest
 from multicheck.errors import MultiCheckError, suggest
 from multicheck.model.recipe import Recipe
@@ -37,6 +35,8 @@ def _revision(role: Role, name: str) -> str:
 
 @cache
 def _commit(name: str) -> str:
+    from huggingface_hub import hf_hub_download
+
     repository, _, revision = name.partition("@")
     try:
         return Path(hf_hub_download(repository, "config.json", revision=revision or None)).parent.name

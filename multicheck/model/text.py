@@ -1,9 +1,9 @@
-"""Any Hugging Face text encoder. transformers is imported only when a text is tokenized or a network is built."""
+"""Any Hugging Face text encoder. transformers is imported only when a network is built."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import chain
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,13 +11,11 @@ from torch import Tensor, nn
 from multicheck.model.checkpoint import Checkpoint
 from multicheck.model.encoder import Encoder, Inputs
 from multicheck.model.hardware import Runtime
+from multicheck.model.tokenizer import Encoded, Tokenizer, load_tokenizer
 
-if TYPE_CHECKING:
-    from transformers import BatchEncoding, PreTrainedTokenizerBase
-
-# A further pass has a fixed cost, so it must save this many padded tokens.
-TORCH_PASS_TOKENS = 512
-EXPORTED_PASS_TOKENS = 24
+# The step to which lengths are rounded up, and the padded tokens that a further pass must save to pay for itself.
+TORCH_PADDING = 1, 512
+EXPORTED_PADDING = 8, 48  # OpenVINO compiles kernels for each new shape
 
 _EXAMPLES = (["The ferry sank at dawn today.", "It did not."], ["Yes."], ["No one was hurt. " * 100, "", "Why?"])
 
@@ -41,12 +39,8 @@ class TextEncoder(Encoder):
         return f"{super().identity} {self.max_tokens}"
 
     @cached_property
-    def tokenizer(self) -> "PreTrainedTokenizerBase":
-        import transformers
-
-        transformers.logging.set_verbosity_error()
-        with self.checkpoint.folder() as folder:
-            return transformers.AutoTokenizer.from_pretrained(folder)
+    def tokenizer(self) -> Tokenizer:
+        return load_tokenizer(self.checkpoint, self.max_tokens)
 
     def empty_network(self) -> nn.Module:
         import transformers
@@ -69,31 +63,32 @@ class TextEncoder(Encoder):
         return states[:, 0]
 
     def examples(self) -> Sequence[Inputs]:
-        return [self._padded(self._tokenize(texts), range(len(texts))) for texts in _EXAMPLES]
+        encoded = map(self.tokenizer.encode, _EXAMPLES)
+        return [self._padded(rows, range(len(rows["input_ids"])), max(map(len, rows["input_ids"]))) for rows in encoded]
 
     def collate(self, texts: Sequence[str]) -> Tokens:
         # A word is at least a token, so the rest of a long document need not be tokenized only to be cut off.
-        return self._by_length(self._tokenize([_first_words(text, 2 * self.max_tokens) for text in texts]))
+        return self._by_length(self.tokenizer.encode([_first_words(text, 2 * self.max_tokens) for text in texts]))
 
     def forward(self, tokens: Tokens) -> Tensor:
         """[N, width]."""
         vectors = torch.cat([self.pool(self.run(group), group["attention_mask"]) for group in tokens.groups])
         return vectors[tokens.restore]
 
-    def _tokenize(self, *columns: Sequence[str]) -> "BatchEncoding":
-        return self.tokenizer(*map(list, columns), truncation=True, max_length=self.max_tokens)
-
-    def _by_length(self, encoded: "BatchEncoding") -> Tokens:
-        """Pad no further than needed. Short claims beside long documents get a pass of their own."""
-        lengths, order = torch.tensor([len(ids) for ids in encoded["input_ids"]]).sort(stable=True)
+    def _by_length(self, encoded: Encoded) -> Tokens:
+        """Pad no further than pays. Short claims beside long documents get a pass of their own."""
         in_torch = self.network is not None or self.runtime is Runtime.TORCH
-        sizes = list(_group_sizes(lengths, TORCH_PASS_TOKENS if in_torch else EXPORTED_PASS_TOKENS))
-        return Tokens([self._padded(encoded, rows.tolist()) for rows in order.split(sizes)], order.argsort())
+        step, pass_tokens = TORCH_PADDING if in_torch else EXPORTED_PADDING
+        rounded = [min(len(ids) + -len(ids) % step, self.max_tokens) for ids in encoded["input_ids"]]
+        lengths, order = torch.tensor(rounded).sort(stable=True)
+        groups = (rows.tolist() for rows in order.split(list(_group_sizes(lengths, pass_tokens))))
+        return Tokens([self._padded(encoded, rows, rounded[rows[-1]]) for rows in groups], order.argsort())
 
-    def _padded(self, encoded: "BatchEncoding", rows: Sequence[int]) -> dict[str, Tensor]:
-        group = {name: [values[row] for row in rows] for name, values in encoded.items()}
-        padded = self.tokenizer.pad(group, padding_side="right")
-        return {name: torch.tensor(values) for name, values in padded.items()}
+    def _padded(self, encoded: Encoded, rows: Sequence[int], length: int) -> dict[str, Tensor]:
+        return {
+            name: torch.tensor([(encoded[name][row] + [value] * length)[:length] for row in rows])
+            for name, value in self.tokenizer.padding.items()
+        }
 
 
 def _group_sizes(lengths: Tensor, pass_tokens: int) -> Iterator[int]:

@@ -1,9 +1,11 @@
 """RapidOCR: PaddleOCR's small models on OpenVINO. Their weights are in the wheel, so nothing is downloaded."""
 
+import math
 import os
 from collections.abc import Sequence
 from typing import cast
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -17,6 +19,7 @@ GLANCE_PIXELS = 512 * 384
 SMALL_PRINT = 12  # pixels of line height at the glance, under which lines get lost
 LOWEST_SCORE = 0.5
 _STRIDE = 32  # the detector's sides are multiples of this
+_LINE_HEIGHT, _LINE_STEP = 48, 80  # the recogniser's height, and the step of the widths that it gets
 _OWN_CODES = {"ch_sim": "ch", "ch_tra": "chinese_cht", "ja": "japan"}
 
 
@@ -57,7 +60,7 @@ class RapidEngine:
         boxes = self._boxes(image)
         if not len(boxes):
             return []
-        lines = self._ocr.recognize_txt(self._ocr.crop_text_regions(_bgr(image), boxes))
+        lines = self._ocr.recognize_txt(list(map(_widened, self._ocr.crop_text_regions(_bgr(image), boxes))))
         found = zip(lines.txts or (), boxes, lines.scores, strict=True)
         return [Piece.at(text, box) for text, box, score in found if score >= LOWEST_SCORE]
 
@@ -81,6 +84,13 @@ class RapidEngine:
         if boxes is None:
             return np.empty((0, 4, 2), np.float32)
         return np.asarray(boxes * np.divide(image.size, small.size), np.float32)
+
+
+def _widened(line: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Padded with grey, as RapidOCR pads, to one of a few widths. OpenVINO compiles kernels for each."""
+    width = math.ceil(_LINE_HEIGHT * line.shape[1] / line.shape[0])
+    scaled = cv2.resize(line, (width, _LINE_HEIGHT))
+    return np.pad(scaled, ((0, 0), (0, -width % _LINE_STEP), (0, 0)), constant_values=128)
 
 
 def _bgr(image: Image.Image) -> NDArray[np.uint8]:
