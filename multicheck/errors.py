@@ -29,3 +29,11 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     known = sorted(choices)
     nearest = get_close_matches(word.lower(), known, n=1)
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(known)}."
+
+
+def log_unexpected(error: Exception) -> str:
+    """Log where a library failed, but not its message, which may quote the input. Returns what a user is told."""
+    logging.getLogger("multicheck").error(
+        "%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
+    )
+    return f"It raised {type(error).__name__}."

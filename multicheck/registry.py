@@ -1,17 +1,19 @@
 """From the way a user names a model to a bundle folder. MLflow is imported only when it must be asked."""
 
+import hashlib
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from filelock import FileLock
+from pydantic import TypeAdapter
 
 from multicheck import environment
-from multicheck.cache import digest
+from multicheck.cache import Cache, digest
 from multicheck.console import say
 from multicheck.errors import MultiCheckError
 from multicheck.files import staged
@@ -36,6 +38,9 @@ class Resolved:
     name: str
 
 
+_ANSWER: TypeAdapter[Resolved | None] = TypeAdapter(Resolved | None)
+
+
 def resolve(model: str | Path | None) -> Resolved:
     """`model` is a bundle folder, an MLflow URI or `default`. None is the champion if there is one, else `default`."""
     if model is None:
@@ -55,8 +60,32 @@ def resolve(model: str | Path | None) -> Resolved:
 
 
 def champion() -> Resolved | None:
-    if not os.environ.get("MLFLOW_TRACKING_URI") and not _embedded_store().exists():
+    """MLflow takes two seconds to start, so its answer is kept for as long as the embedded store stays the same."""
+    if os.environ.get("MLFLOW_TRACKING_URI"):
+        return _ask_for_champion()
+    if not _embedded_store().exists():
         return None
+    cache, key = Cache("champion", 1_000_000), _store_digest()
+    if (stored := cache.get(key)) is not None:
+        known = _ANSWER.validate_json(stored)
+        if known is None or known.folder.is_dir():
+            return known
+    answer = _ask_for_champion()
+    if key == _store_digest():  # nothing was promoted meanwhile
+        cache.put(key, _ANSWER.dump_json(answer))
+    return answer
+
+
+def _store_digest() -> str:
+    """Of the database and of SQLite's files beside it, which come and go."""
+    parts: list[bytes] = []
+    for path in sorted(home().glob(f"{_embedded_store().name}*")):
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            parts.append(hashlib.file_digest(file, "sha256").digest())
+    return digest(*parts)
+
+
+def _ask_for_champion() -> Resolved | None:
     with mlflow_client() as client:
         models = client.search_registered_models(f"name = '{MODEL_NAME}'")
     version = models[0].aliases.get(CHAMPION) if models else None

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from multicheck.cache import Cache
-from multicheck.errors import MultiCheckError
+from multicheck.errors import MultiCheckError, log_unexpected
 from multicheck.loading import Loader
 from multicheck.model.architecture import INFERENCE_BATCH
 from multicheck.model.bundle import load_bundle
@@ -52,7 +52,7 @@ class Verifier:
         )
         outcomes = zip(named, self._loader.load_all(to_load), strict=True)
         while batch := list(islice(outcomes, INFERENCE_BATCH)):
-            verdicts = iter(self.judge([loaded for _, loaded in batch if isinstance(loaded, LoadedPair)]))
+            verdicts = iter(self.judge_each([loaded for _, loaded in batch if isinstance(loaded, LoadedPair)]))
             for pair, loaded in batch:
                 failed = isinstance(loaded, MultiCheckError)
                 yield Verdict(id=str(pair.id), error=str(loaded)) if failed else next(verdicts)
@@ -61,6 +61,15 @@ class Verifier:
         """The model alone, for pairs with nothing left to fetch or read."""
         verdicts = self._model.judge(pairs, self._cache)
         return [verdict.model_copy(update={"model": self.name}) for verdict in verdicts]
+
+    def judge_each(self, pairs: Sequence[LoadedPair]) -> list[Verdict]:
+        """`judge`, where a pair that breaks the model gets an error and costs its neighbours nothing."""
+        try:
+            return self.judge(pairs)
+        except Exception as error:  # noqa: BLE001 (torch and tokenizers raise anything)
+            if len(pairs) == 1:
+                return [Verdict(id=pairs[0].id, error=f"The model could not judge this pair. {log_unexpected(error)}")]
+        return [verdict for pair in pairs for verdict in self.judge_each([pair])]
 
     @cached_property
     def _loader(self) -> Loader:

@@ -8,7 +8,6 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
-from sklearn.metrics import precision_recall_fscore_support
 
 from multicheck.errors import MultiCheckError
 from multicheck.schema import Label, Stance, Truth, stance_of
@@ -103,10 +102,11 @@ class Graded:
         return [Bin(int(rows.sum()), float(confidence[rows].mean()), float(right[rows].mean())) for rows in members]
 
     def scores(self) -> Scores:
-        precision, recall, f1, support = precision_recall_fscore_support(
-            self.truths, self.answers, labels=self.classes, zero_division=0.0
-        )
-        occurs = (support > 0) | np.isin(self.classes, self.answers)
+        # Counted here because every trial scores, and scikit-learn takes most of a second to import.
+        is_true, is_said = (np.equal.outer(column, np.array(self.classes)) for column in (self.truths, self.answers))
+        hits, support, said = (is_true & is_said).sum(0), is_true.sum(0), is_said.sum(0)
+        precision, recall, f1 = (hits / np.where(rows, rows, 1) for rows in (said, support, (said + support) / 2))
+        occurs = said + support > 0
         unjudged = int(np.sum(self.answers == UNJUDGED))
         counts = Counter(zip(self.truths.tolist(), self.answers.tolist(), strict=True))
         columns = (*self.classes, UNJUDGED) if unjudged else self.classes

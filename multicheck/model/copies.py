@@ -4,13 +4,10 @@ An embedding cannot tell an edited repost from another photo of the same kind. G
 map onto the original's under one shift, turn and scale.
 """
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -32,22 +29,16 @@ class _Corners(NamedTuple):
     area: int  # of the picture
 
 
-def find_copies(pairs: Sequence[LoadedPair], cache: Cache | None) -> list[bool]:
-    """For each pair, whether it has two images that are one picture."""
-
-    def answer(row: int) -> bool:
-        pair = pairs[row]
-        if not (pair.claim.image and pair.document.image):
-            return False
-        key = digest("copy", REVISION, pair.claim.image, pair.document.image)
-        if not (stored := cache and cache.get(key)):
-            stored = bytes([is_copy(pair.claim.image, pair.document.image)])
-            if cache:
-                cache.put(key, stored)
-        return bool(stored[0])
-
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        return list(pool.map(answer, range(len(pairs))))
+def has_copy(pair: LoadedPair, cache: Cache | None) -> bool:
+    """Whether a pair has two images that are one picture."""
+    if not (pair.claim.image and pair.document.image):
+        return False
+    if cache is None:
+        return is_copy(pair.claim.image, pair.document.image)
+    key = digest("copy", REVISION, pair.claim.image, pair.document.image)
+    if (stored := cache.get(key)) is None:
+        cache.put(key, stored := bytes([is_copy(pair.claim.image, pair.document.image)]))
+    return bool(stored[0])
 
 
 def is_copy(first: bytes, second: bytes) -> bool:

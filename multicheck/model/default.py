@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from multicheck.model import backbones
 from multicheck.model.architecture import INFERENCE_BATCH, Architecture, Checkpoints, Output, in_batches
 from multicheck.model.augmentation import augment, strangers
 from multicheck.model.calibration import MIN_ROWS, Calibration
-from multicheck.model.copies import find_copies
+from multicheck.model.copies import has_copy
 from multicheck.model.debunks import DenialDetector, Doubt
 from multicheck.model.frozen import feature_cache
 from multicheck.model.fusion import ContrastiveHead, Fusion, Projection
@@ -71,14 +72,18 @@ class Default(Architecture[Item, Batch]):
         return augment(examples, self.recipe)
 
     def prepare(self, pairs: Sequence[LoadedPair], cache: Cache | None = None) -> Sequence[Item]:
-        chunks = in_batches(pairs, _SELECTED_AT_ONCE)
-        steps = self.selector, self.reader, self.detector, self.recipe
+        steps, rows = (self.selector, self.reader, self.detector, self.recipe), range(len(pairs))
         # The readings of a reader that still learns serve only to find denials, and are not worth keeping.
         kept = cache if self.reader.network is None else None
-        evidence = [found for chunk in chunks for found in gather_evidence(chunk, *steps, kept)]
-        rows = range(len(pairs))
-        sides = self.backbones.prepare(Lazy(lambda row: self._narrowed(pairs[row], evidence[row]), rows), cache)
-        copies = find_copies(pairs, cache) if self.recipe.copy_bonus else [False] * len(pairs)
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:  # on the cores that the steps below leave idle
+            found = pool.map(lambda row: bool(self.recipe.copy_bonus) and has_copy(pairs[row], cache), rows)
+            try:
+                chunks = in_batches(pairs, _SELECTED_AT_ONCE)
+                evidence = [one for chunk in chunks for one in gather_evidence(chunk, *steps, kept)]
+                sides = self.backbones.prepare(Lazy(lambda row: self._narrowed(pairs[row], evidence[row]), rows), cache)
+                copies = list(found)
+            finally:
+                pool.shutdown(cancel_futures=True)
         return Lazy(lambda row: Item(evidence[row], sides[row], copies[row]), rows)
 
     def collate(self, items: Sequence[Item]) -> Batch:

@@ -20,6 +20,7 @@ _FORMAT_1_DEFAULT = {
     "refute_gate_per_rival": 0.045,
     "certainty_weight": 0,
     "dissent_weight": 0,
+    "lesser_relevance": 0,
     "shortlist": 32,
 }
 

@@ -73,6 +73,7 @@ class DefaultRecipe(Recipe):
     refute_gate_per_rival: float = 0.015  # added for each factor of e in the number of passages to choose from
     certainty_weight: NonNegativeFloat = 0.04  # taken off for each logit by which the reader is sure
     dissent_weight: NonNegativeFloat = 0.8  # how far the strongest contradiction tells against Support
+    lesser_relevance: float = 0.22  # below it, only the closest passage is read: the gate would stop any other
     shortlist: PositiveInt = 16
     passages: PositiveInt = 3
     ocr_passages: NonNegativeInt = 1

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from multicheck.cache import Cache
 from multicheck.model.debunks import DenialDetector, Doubt, Surroundings
+from multicheck.model.head import OVERLAP_WEIGHT
 from multicheck.model.passages import Span, readable, shortlist, split, stems
 from multicheck.model.reader import Reader, Selector
 from multicheck.model.recipe import DefaultRecipe
@@ -89,6 +90,7 @@ class _Search:
 
     def __init__(self, pair: LoadedPair, recipe: DefaultRecipe) -> None:
         self.claim = claim_of(pair)[:CLAIM_CHARACTERS]
+        self.lesser_relevance = recipe.lesser_relevance
         # A document that is only a picture gets the budget that its text would have had.
         ocr_budget = recipe.ocr_passages if pair.document.text.strip() else recipe.passages
         self.budgets: dict[Source, int] = {"document": recipe.passages, "document_ocr": ocr_budget}
@@ -116,10 +118,11 @@ class _Search:
         wanted, left = stems(self.claim), dict(self.budgets)
         ranked = sorted(zip(similarities, self.shortlisted, self.texts[1:], strict=True), key=lambda row: -row[0])
         for similarity, place, text in ranked:
-            source = self.candidates[place].source
-            if similarity >= lowest and left[source] and all(text != choice.text for choice in self.chosen):
+            source, overlap = self.candidates[place].source, len(wanted & stems(text)) / max(1, len(wanted))
+            counts = not self.chosen or similarity + OVERLAP_WEIGHT * overlap >= self.lesser_relevance
+            if counts and similarity >= lowest and left[source] and all(text != one.text for one in self.chosen):
                 left[source] -= 1
-                self.chosen.append(_Choice(place, text, similarity, len(wanted & stems(text)) / max(1, len(wanted))))
+                self.chosen.append(_Choice(place, text, similarity, overlap))
 
     def suspect(self, readings: list[Tensor]) -> None:
         """Only a passage that says what the claim says can be a debunk's quotation."""

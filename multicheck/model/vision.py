@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
 import numpy as np
@@ -83,8 +84,9 @@ class ImageEncoder(Encoder):
     def collate(self, images: Sequence[bytes]) -> Tensor:
         """Image files -> [N, H, W, 3] bytes. N may be 0."""
         pixels = np.empty((len(images), *self.shape), np.uint8)
-        for row, data in enumerate(images):
-            pixels[row] = self.framing.frame(data)
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            for row, picture in enumerate(pool.map(self.framing.frame, images)):
+                pixels[row] = picture
         return torch.from_numpy(pixels)
 
     def forward(self, pixels: Tensor) -> Tensor:

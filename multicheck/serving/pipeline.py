@@ -139,11 +139,11 @@ class Pipeline:
         ]
         loaded = loading.assemble(pair, read, [*warnings, *lost])
         with self._timed("model"):
-            outcome, card = await _call(self._model.judge, "The model", loaded)
+            verdict, card = await _call(self._model.judge, "The model", loaded)
             self._card = card
-        if isinstance(outcome, Failure):
-            raise ModelFailedError(f"The model could not judge this pair. {outcome.reason}")
-        return outcome, card
+        if verdict.error:
+            raise ModelFailedError(verdict.error)
+        return verdict, card
 
     async def _read(self, image: bytes, settings: OcrSettings) -> str | Failure:
         key = await asyncio.to_thread(digest, settings.model_dump_json(), image)

@@ -4,16 +4,13 @@ Both return their errors as values. An exception would fail a whole batch, and S
 """
 
 import asyncio
-import logging
 import os
 import tempfile
-import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import ray
 from ray import serve
@@ -21,30 +18,19 @@ from ray._common.network_utils import build_address
 from ray._common.tls_utils import add_port_to_grpc_server
 from ray.serve._private import replica
 
-from multicheck.errors import MultiCheckError
+from multicheck.errors import MultiCheckError, log_unexpected
 from multicheck.ocr import Ocr, OcrSettings, OcrUnavailableError
 from multicheck.schema import LoadedPair, Side, Verdict
 from multicheck.serving import keeper
 from multicheck.serving.messages import ModelCard
 
-if TYPE_CHECKING:
-    from multicheck.verifier import Verifier
-
 RELEASE_VARIABLE = "MULTICHECK_RELEASE"  # set on the model deployment alone, so that changing it restarts nothing else
 MODEL_BATCH = 8
-
-_logger = logging.getLogger("ray.serve")
 
 
 @dataclass(frozen=True, slots=True)
 class Failure:
     reason: str
-
-
-def _failure(error: Exception) -> Failure:
-    """Log where a library failed, but not its message, which may quote the input."""
-    _logger.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
-    return Failure(f"It raised {type(error).__name__}.")
 
 
 def listen_on_node_address() -> None:
@@ -69,6 +55,7 @@ class ModelReplica:
         _use_threads(threads)
         from multicheck.verifier import Verifier  # torch, which no other replica needs
 
+        self._thread = ThreadPoolExecutor(1)  # each thread that runs the model keeps buffers of its own
         with tempfile.TemporaryDirectory(prefix="multicheck-") as folder:
             bundle = keeper.unpack(os.environ.get(RELEASE_VARIABLE, release), Path(folder))
             try:
@@ -88,18 +75,9 @@ class ModelReplica:
         return self._card
 
     @serve.batch(max_batch_size=MODEL_BATCH, batch_wait_timeout_s=0)  # whatever arrived during the last batch
-    async def judge(self, pairs: list[LoadedPair]) -> list[tuple[Verdict | Failure, ModelCard]]:
-        return [(outcome, self._card) for outcome in await asyncio.to_thread(outcomes, self._verifier, pairs)]
-
-
-def outcomes(verifier: "Verifier", pairs: list[LoadedPair]) -> list[Verdict | Failure]:
-    """Strangers share a batch, so if it fails, each pair is judged again by itself."""
-    try:
-        return list(verifier.judge(pairs))
-    except Exception as error:  # noqa: BLE001 (torch and tokenizers raise anything)
-        if len(pairs) == 1:
-            return [_failure(error)]
-    return [outcome for pair in pairs for outcome in outcomes(verifier, [pair])]
+    async def judge(self, pairs: list[LoadedPair]) -> list[tuple[Verdict, ModelCard]]:
+        verdicts = await asyncio.get_running_loop().run_in_executor(self._thread, self._verifier.judge_each, pairs)
+        return [(verdict, self._card) for verdict in verdicts]
 
 
 class OcrReplica:
@@ -119,4 +97,4 @@ class OcrReplica:
         except MultiCheckError as error:
             return Failure(error.message)
         except Exception as error:  # noqa: BLE001 (engines raise anything, and the verdict can do without them)
-            return _failure(error)
+            return Failure(log_unexpected(error))

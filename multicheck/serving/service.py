@@ -22,6 +22,8 @@ _FORWARDED = (
     "MULTICHECK_ALLOW_PRIVATE_URLS",
     "MULTICHECK_RUNTIME",
 )
+# Left to itself, glibc keeps the memory of the largest images: 150 MB in each replica.
+_MALLOC = {"MALLOC_MMAP_THRESHOLD_": "4000000", "MALLOC_TRIM_THRESHOLD_": "16000000"}
 
 
 @contextmanager
@@ -52,7 +54,9 @@ def running(model: str | None, host: str = "127.0.0.1", port: int = 8000, *, ver
                 name=rollout.APPLICATION,
                 import_path="multicheck.serving.application:launch",
                 args=arguments,
-                runtime_env={"env_vars": {name: os.environ[name] for name in _FORWARDED if name in os.environ}},
+                runtime_env={
+                    "env_vars": _MALLOC | {name: os.environ[name] for name in _FORWARDED if name in os.environ}
+                },
             )
         )
         with directory.listed(urlsplit(url).port or port, ray.get_runtime_context().gcs_address):

@@ -65,9 +65,9 @@ def test_a_picture_with_no_corners_is_no_copy(size):
 def test_both_answers_are_cached(empty_home, monkeypatch):
     pairs = [pair_of(saved(ImageOps.mirror(ORIGINAL)), image) for image in (saved(ORIGINAL), saved(OTHER), None)]
     cache = Cache("features", 10**8)
-    assert copies.find_copies(pairs, cache) == [True, False, False]
+    assert [copies.has_copy(pair, cache) for pair in pairs] == [True, False, False]
     monkeypatch.delattr(copies, "is_copy")
-    assert copies.find_copies(pairs, cache) == [True, False, False]
+    assert [copies.has_copy(pair, cache) for pair in pairs] == [True, False, False]
 
 
 def test_a_copy_is_alike_at_a_cosine_where_another_photo_is_not(tiny_default):

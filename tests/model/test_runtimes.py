@@ -10,13 +10,17 @@ import numpy as np
 import pytest
 import timm
 import torch
+import transformers
 from PIL import Image
 
 from multicheck import MultiCheckError, Verifier
 from multicheck.model.bundle import build, save_bundle
+from multicheck.model.checkpoint import Checkpoint, files_in
 from multicheck.model.hardware import Runtime, best_runtime
 from multicheck.model.text import TextEncoder
+from multicheck.model.tokenizer import load_tokenizer
 from multicheck.model.vision import Framing
+from tests import backbones
 
 
 @pytest.fixture(scope="module")
@@ -115,3 +119,24 @@ def test_pictures_are_framed_as_timm_frames_them(size, input_size, crop_mode, cr
     picture.save(file, "PNG")
     expected = timm.data.create_transform(**config, normalize=False)(picture).permute(1, 2, 0)
     assert np.array_equal(Framing(**config).frame(file.getvalue()), expected)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param("cross-encoder/nli-deberta-v3-xsmall", marks=pytest.mark.pretrained),
+        pytest.param("sentence-transformers/all-MiniLM-L6-v2", marks=pytest.mark.pretrained),
+        "byte pairs",
+        "written in Python",
+    ],
+)
+def test_a_cached_tokenizer_gives_the_tokens_of_transformers(name, tmp_path):
+    made = {"byte pairs": backbones.tokenizer, "written in Python": transformers.ByT5Tokenizer}
+    original = made[name]() if name in made else transformers.AutoTokenizer.from_pretrained(name)
+    original.save_pretrained(tmp_path)
+    texts = ["Café 🙂 naïve\tÜBER 中文", "", "The ferry sank. " * 30, "[SEP] <s> x"]
+    for _ in ("made", "cached"):
+        tokenizer = load_tokenizer(Checkpoint.of(files_in(tmp_path), {}), max_tokens=24)
+        for inputs in (texts, list(zip(texts, reversed(texts), strict=True))):
+            assert dict(tokenizer.encode(inputs)) == dict(original(inputs, truncation=True, max_length=24))
+        assert tokenizer.padding["input_ids"] == original.pad_token_id
