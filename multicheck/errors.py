@@ -1,5 +1,7 @@
 """Errors that a user can fix. The CLI prints them in a line, and the API returns them as a 4xx."""
 
+import logging
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -33,7 +35,6 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 def log_unexpected(error: Exception) -> str:
     """Log where a library failed, but not its message, which may quote the input. Returns what a user is told."""
-    logging.getLogger("multicheck").error(
-        "%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
-    )
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    logging.getLogger("multicheck").error("%s\n%s", type(error).__name__, frames)
     return f"It raised {type(error).__name__}."

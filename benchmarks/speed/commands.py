@@ -54,8 +54,9 @@ def agreement(bench: Bench) -> Iterator[Result]:
             / len(fast)
             for field in ("label", "needs_review")
         )
-        kept = f"{labels:.1%} of labels and {flags:.1%} of flags kept, F1 {_f1(table, fast):.3f} against {_f1(table, exact):.3f}"
-        yield Result(f"`{table.name}` beside float32 torch: {kept}", "s", [fast_s], [exact_s])
+        kept = f"{labels:.1%} of labels and {flags:.1%} of flags kept"
+        f1 = f"F1 {_f1(table, fast):.3f} against {_f1(table, exact):.3f}"
+        yield Result(f"`{table.name}` beside float32 torch: {kept}, {f1}", "s", [fast_s], [exact_s])
 
 
 def _trained(bench: Bench) -> Path:
