@@ -19,6 +19,7 @@ _DEFAULTS = {
     "RAY_free_objects_batch_size": "1",  # or publishing a bundle takes twice its size of the object store for good
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",  # `ray start` reports once even when told not to
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # a process for each trial; checkpoints cover a lost node
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",
     "TOKENIZERS_PARALLELISM": "false",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",

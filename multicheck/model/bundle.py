@@ -1,5 +1,6 @@
 """A bundle is one folder with all of a model. It loads with no network and no pickle."""
 
+import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -60,8 +61,12 @@ def save_bundle(model: AnyArchitecture, folder: Path, trained_on: Iterable[str] 
         for role, checkpoint in checkpoints.items():
             checkpoint.write_files(_files(draft, role))
             weights |= {_prefix(role) + name: tensor for name, tensor in checkpoint.weights.items()}
-        (draft / WEIGHTS).write_bytes(safetensors.torch.save(weights))
         (draft / CALIBRATION).write_text(calibration)
+        try:
+            safetensors.torch.save_file(weights, draft / WEIGHTS)
+        except safetensors.SafetensorError as error:  # its name for a full disk
+            raise OSError(f"Cannot write {folder}: {error}") from error
+        shutil.copymode(draft / CALIBRATION, draft / WEIGHTS)  # safetensors lets no one else read its files
         (draft / TRAINED_ON).write_text("\n".join(sorted(set(trained_on))))
         manifest = Manifest(fingerprint=fingerprint, recipe=model.recipe)
         (draft / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")

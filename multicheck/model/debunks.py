@@ -52,11 +52,14 @@ class Finding(NamedTuple):
 class DenialDetector:
     def __init__(self, selector: Selector, reader: Reader) -> None:
         self._selector, self._reader = selector, reader
+        self._examples: torch.Tensor | None = None
 
     def among(self, texts: Sequence[str], cache: Cache | None) -> dict[str, Doubt]:
         """Which texts deny some statement, and which only question one. Those unlike any denial are not read."""
         if not texts:
             return {}
+        if self._examples is None:
+            self._examples = torch.stack(self._selector.embed(_DENIALS, cache))
         resemblance = (torch.stack(self._selector.embed(texts, cache)) @ self._examples.T).topk(3).values.mean(dim=1)
         likely = [text for text, value in zip(texts, resemblance, strict=True) if value >= MIN_RESEMBLANCE]
         readings = self._reader.read([(text, hypothesis) for text in likely for hypothesis in _HYPOTHESES], cache)
@@ -66,10 +69,6 @@ class DenialDetector:
             for text, (false, wrong, reliable) in zip(likely, odds.tolist(), strict=True)
             if wrong + max(false, -reliable) >= MIN_ODDS
         }
-
-    @cached_property
-    def _examples(self) -> torch.Tensor:
-        return torch.stack(self._selector.embed(_DENIALS, None))
 
 
 class Surroundings:

@@ -1,6 +1,10 @@
 """One trial of Ray Tune, which is one run of Ray Train. Several processes of each trial import this, so it is light."""
 
+from typing import Any
+
 import ray
+from ray._private.services import get_webui_url_from_internal_kv
+from ray.train.v2._internal.execution.callback import WorkerGroupCallback
 from ray.train.v2.api.config import CheckpointConfig, FailureConfig, RunConfig
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 from ray.train.v2.api.exceptions import TrainingFailedError
@@ -43,8 +47,25 @@ def fit(assignment: Assignment) -> None:
 
 def _trainer_type(workers: int) -> type[DataParallelTrainer]:
     """A lone worker needs no process group, which would open a port and load torch in two more processes."""
-    if workers == 1:
-        return DataParallelTrainer
-    from ray.train.v2.torch.torch_trainer import TorchTrainer
+    base: Any = DataParallelTrainer
+    if workers > 1:
+        from ray.train.v2.torch.torch_trainer import TorchTrainer as base
 
-    return TorchTrainer
+    class Trainer(base):
+        def _create_default_callbacks(self) -> list[object]:
+            """Less two that each start a process. The cleaner of placement groups works through the dashboard: without
+            one it cleans nothing, and holds up the end of every trial for twelve seconds."""
+            idle = ["DatasetsCallback"] + (
+                [] if get_webui_url_from_internal_kv() else ["PlacementGroupCleanerCallback"]
+            )
+            kept = [callback for callback in super()._create_default_callbacks() if type(callback).__name__ not in idle]
+            return [_NoDatasets(), *kept]
+
+    return Trainer
+
+
+class _NoDatasets(WorkerGroupCallback):
+    """Workers map their data from a file, and use nothing of Ray Data."""
+
+    def before_init_train_context(self, workers: list[Any]) -> dict[str, list[Any]]:
+        return {"dataset_shard_provider": [None] * len(workers)}

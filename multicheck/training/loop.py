@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from timm.layers import convert_sync_batchnorm
 from torch import Tensor, nn
 from torch import distributed as dist
 from torch.nn.parallel import DistributedDataParallel
@@ -159,6 +158,8 @@ def calibrate(model: AnyArchitecture, val: Sequence[Example]) -> list[Verdict]:
 
 def _data_parallel(model: nn.Module, device: torch.device) -> nn.Module:
     if device.type == "cuda":  # torch synchronises batch norm on GPUs only
+        from timm.layers import convert_sync_batchnorm
+
         convert_sync_batchnorm(model)  # timm's: torch's drops the activation that many timm norms include
     # Unused: a text encoder's pooler, and the image encoder in a batch with no images.
     return DistributedDataParallel(model, find_unused_parameters=True, gradient_as_bucket_view=True)

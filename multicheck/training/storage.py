@@ -1,6 +1,7 @@
 """The storage that the driver and its workers share: `MULTICHECK_STORAGE`, or else a folder in the home."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -35,6 +36,17 @@ class Stored:
         """The folder on this node: itself if it is on a disk, otherwise a copy that lasts for the block."""
         with Checkpoint(self.path, self.filesystem).as_directory() as folder:
             yield Path(folder)
+
+    @contextmanager
+    def to_fill(self) -> Iterator[Path]:
+        """A folder to write in: itself if it is on a disk, otherwise one that is uploaded after the block."""
+        if isinstance(self.filesystem, fs.LocalFileSystem):
+            self.filesystem.create_dir(self.path)
+            yield Path(self.path)
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder)
+            self.upload(Path(folder))
 
     def is_empty(self) -> bool:
         everything = fs.FileSelector(self.path, allow_not_found=True, recursive=True)

@@ -59,11 +59,10 @@ def _train(assignment: Assignment, data: Path) -> None:
         untrained = {
             name: before.judge(read_pairs(part_file(data, name)), cache) for name in verdicts.keys() - {"unlabelled"}
         }
-    with tempfile.TemporaryDirectory() as scratch:
-        save_bundle(model, Path(scratch, BUNDLE), (pair_key(example.pair) for example in train))
+    with assignment.results.to_fill() as results:
+        save_bundle(model, results / BUNDLE, (pair_key(example.pair) for example in train))
         outcome = Outcome(loop.history, stopped, resumed_after, verdicts, untrained)
-        Path(scratch, OUTCOME).write_bytes(TypeAdapter(Outcome).dump_json(outcome))
-        assignment.results.upload(Path(scratch))
+        (results / OUTCOME).write_bytes(TypeAdapter(Outcome).dump_json(outcome))
 
 
 def _run_epochs(loop: Loop, assignment: Assignment) -> bool:
