@@ -2,7 +2,7 @@
 
     python benchmarks/accuracy.py PHOTO_CLAIMS CLIMATE_CLAIMS [--split val] [--set KEY=VALUE]...
 
-Each model is trained by the product's loop, saved as a bundle, and scored through the Verifier in float32.
+Each model is trained by the product's loop, saved as a bundle, and scored through the Verifier.
 """
 
 import argparse

@@ -3,10 +3,12 @@
 import hashlib
 import io
 import sqlite3
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import diskcache
+from filelock import FileLock
 
 from multicheck.home import home
 
@@ -27,10 +29,10 @@ def digest(*parts: str | bytes | memoryview) -> str:
 class Cache:
     """Bytes by key. An entry is whole or absent, and the oldest go first once `max_bytes` is reached."""
 
-    def __init__(self, name: str, max_bytes: int) -> None:
+    def __init__(self, name: str, max_bytes: int, dropped_at_once: int = 10) -> None:
         self._store: diskcache.Cache | None = None
         with suppress(*_UNAVAILABLE):
-            self._store = diskcache.Cache(home("cache", name), size_limit=max_bytes)
+            self._store = diskcache.Cache(home("cache", name), size_limit=max_bytes, cull_limit=dropped_at_once)
 
     def __contains__(self, key: str) -> bool:
         # diskcache's own `in` asks only its index, which outlives a deleted file. This opens the file and reads none.
@@ -51,6 +53,15 @@ class Cache:
         with suppress(*_UNAVAILABLE):
             if self._store is not None:
                 self._store.set(key, value)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Take turns with others who ask, where there is a folder to keep the lock in."""
+        with ExitStack() as stack:
+            with suppress(*_UNAVAILABLE):
+                if self._store is not None:
+                    stack.enter_context(FileLock(Path(self._store.directory, "lock")))
+            yield
 
     def put_file(self, key: str, value: bytes) -> None:
         """`put`, in a file of its own however small the value is."""

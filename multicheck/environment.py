@@ -1,7 +1,11 @@
-"""The settings that keep libraries quiet and stop them from reporting home."""
+"""How libraries are set up: quiet, never reporting home, and on the runtime that the user asks for."""
 
 import os
 import sys
+
+from multicheck.errors import MultiCheckError
+
+RUNTIME_VARIABLE = "MULTICHECK_RUNTIME"
 
 _DEFAULTS = {
     "DO_NOT_TRACK": "1",
@@ -33,3 +37,10 @@ def configure() -> None:
         os.environ.setdefault(name, value)
     # OpenVINO has no variable for this. When the import of its telemetry fails, it uses a stub that sends nothing.
     sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+
+
+def asked_runtime() -> str:
+    asked = os.environ.get(RUNTIME_VARIABLE, "").strip().lower() or "auto"
+    if asked not in ("auto", "float32", "torch"):
+        raise MultiCheckError(f"{RUNTIME_VARIABLE} is {asked!r}. Choose auto, float32 or torch.")
+    return asked

@@ -143,7 +143,7 @@ def _ready_made() -> Path:
 
 
 def _keep_newest(cache: Path, count: int) -> None:
-    for stale in sorted(cache.iterdir(), key=lambda path: -path.stat().st_mtime)[count:]:
+    for stale in sorted(filter(Path.is_dir, cache.iterdir()), key=lambda path: -path.stat().st_mtime)[count:]:
         shutil.rmtree(stale)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from multicheck.processes import end, family
 
@@ -45,18 +45,17 @@ class Bench:
         return Ran(time.perf_counter() - start, done.stdout)
 
     @contextmanager
-    def started(self, command: Command) -> Iterator["subprocess.Popen[str]"]:
-        """A program that runs for the block at most. Its `stderr` can be read."""
-        arguments, environment = list(map(str, command)), self._environment({})
-        with subprocess.Popen(
-            arguments, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-        ) as process:
+    def started(self, command: Command, log: IO[str] | int) -> Iterator["subprocess.Popen[str]"]:
+        """A program that runs for the block at most."""
+        streams = {"stdout": subprocess.DEVNULL, "stderr": log}
+        with subprocess.Popen(list(map(str, command)), env=self._environment({}), text=True, **streams) as process:
             try:
                 yield process
             finally:
                 end(family([process.pid]))
 
     def _environment(self, variables: dict[str, str]) -> dict[str, str]:
-        """Never the user's own store or cluster."""
-        own = {name: value for name, value in os.environ.items() if name not in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI")}
-        return own | {"MULTICHECK_HOME": str(self.scratch / "home")} | variables
+        """Never the user's own settings, store or cluster."""
+        theirs = ("MULTICHECK_", "RAY_ADDRESS", "MLFLOW_TRACKING_URI")
+        kept = {name: value for name, value in os.environ.items() if not name.startswith(theirs)}
+        return kept | {"MULTICHECK_HOME": str(self.scratch / "home")} | variables

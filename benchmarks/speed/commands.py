@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from statistics import mean
 
 from benchmarks.speed.bench import MULTICHECK, SMALL_BACKBONES, Bench
 from benchmarks.speed.results import Result
@@ -42,21 +43,21 @@ def predict(bench: Bench) -> Iterator[Result]:
 
 
 def agreement(bench: Bench) -> Iterator[Result]:
-    """The fast path beside the same trained model in float32 torch."""
+    """The fast path beside the same trained model in float32 torch, with float32 OCR."""
     model, out = _trained(bench), bench.scratch / "verdicts.jsonl"
+
+    def judged(table: Path, runtime: str) -> list[Verdict]:
+        bench.run(
+            [*MULTICHECK, "predict", table, "--model", model, "-o", out, "--overwrite"], MULTICHECK_RUNTIME=runtime
+        )
+        return _verdicts(out)
+
     for table in sorted(bench.data.glob("*test.csv"), reverse=True):
-        command = [*MULTICHECK, "predict", table, "--model", model, "--out", out, "--overwrite"]
-        (fast_s, fast), (exact_s, exact) = (
-            (bench.run(command, MULTICHECK_RUNTIME=runtime).seconds, _verdicts(out)) for runtime in ("auto", "torch")
-        )
-        labels, flags = (
-            sum(getattr(one, field) == getattr(other, field) for one, other in zip(fast, exact, strict=True))
-            / len(fast)
-            for field in ("label", "needs_review")
-        )
-        kept = f"{labels:.1%} of labels and {flags:.1%} of flags kept"
+        fast, exact = judged(table, "auto"), judged(table, "torch")
         f1 = f"F1 {_f1(table, fast):.3f} against {_f1(table, exact):.3f}"
-        yield Result(f"`{table.name}` beside float32 torch: {kept}, {f1}", "s", [fast_s], [exact_s])
+        for field in ("label", "needs_review"):
+            kept = mean(getattr(one, field) == getattr(other, field) for one, other in zip(fast, exact, strict=True))
+            yield Result(f"`{field}` as in float32 torch, `{table.name}`, {f1}", "%", [100 * kept])
 
 
 def _trained(bench: Bench) -> Path:

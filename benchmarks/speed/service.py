@@ -72,6 +72,7 @@ def http(bench: Bench) -> Iterator[Result]:
     unread = {"claim_ocr": None, "document_ocr": None}
     pairs = [row.pair.model_copy(update=unread) for row in islice(read_rows(bench.requests), ROWS)]
 
+    bench.run([*MULTICHECK, "verify", "--claim", "A.", "--document", "B."])  # sets the model up
     with _serving(bench, [*MULTICHECK, "serve", "--model", "default", "--port"], "/v1/verify", pairs[0]) as server:
         with_ocr, answers = zip(*map(server.ask, pairs), strict=True)
         texts = [{field: answer[field] for field in unread} for answer in answers]
@@ -99,8 +100,12 @@ def http(bench: Bench) -> Iterator[Result]:
 @contextmanager
 def _serving(bench: Bench, command: Command, route: str, first: Pair) -> Iterator[Server]:
     """A server that has answered once. `command` lacks only its port."""
-    port = free_port("127.0.0.1", 0)
-    with bench.started([*command, port]) as process, httpx.Client(timeout=START_S, trust_env=False) as client:
+    port, log = free_port("127.0.0.1", 0), bench.scratch / "server.log"
+    with (
+        log.open("w") as file,
+        bench.started([*command, port], file) as process,
+        httpx.Client(timeout=START_S, trust_env=False) as client,
+    ):
         server, deadline = Server(client, f"http://127.0.0.1:{port}{route}", process.pid), time.monotonic() + START_S
         while process.poll() is None and time.monotonic() < deadline:
             with suppress(httpx.HTTPError):
@@ -108,5 +113,5 @@ def _serving(bench: Bench, command: Command, route: str, first: Pair) -> Iterato
                 break
             time.sleep(0.5)
         else:
-            sys.exit(f"{' '.join(map(str, command))} did not start.")
+            sys.exit(f"{' '.join(map(str, command))} did not start:\n{log.read_text()[-3000:]}")
         yield server

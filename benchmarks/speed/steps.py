@@ -1,4 +1,4 @@
-"""Print the pairs per second of a few training steps, the loading of their batches included.
+"""Print the pairs per second of a few training steps, with decoding and tokenizing. A GPU trains roberta-large.
 
 python -m benchmarks.speed.steps ours|plain TABLE
 """
@@ -23,19 +23,23 @@ from multicheck.training.loop import Loop
 
 BATCH = 32
 STEPS = 20 if torch.cuda.is_available() else 4  # the first is not timed
-RECIPE = load_recipe("paper", PLAIN_BACKBONES | {"epochs": 1, "batch_size": BATCH})
+RECIPE = load_recipe(
+    "paper", ({} if torch.cuda.is_available() else PLAIN_BACKBONES) | {"epochs": 1, "batch_size": BATCH}
+)
 
 
 def ours(table: str, stepped: Callable[[], None]) -> None:
-    loader, rows = Loader(RECIPE.ocr), read_labelled(table)[: STEPS * BATCH]
-    examples = [Example(loader.load(row.pair), row.truth) for row in rows]
+    loader, rows = Loader(RECIPE.ocr), read_labelled(table)
+    examples = [Example(loader.load(row.pair), row.truth) for row in rows[: min(STEPS, len(rows) // BATCH) * BATCH]]
     next(Loop(build(RECIPE), examples, examples[:1], best_device()).epochs(lambda *_: stepped()))
 
 
 def theirs(table: str, stepped: Callable[[], None]) -> None:
     model = plain.Model(RECIPE.text_encoder, RECIPE.image_encoder).to(plain.DEVICE).train()
     optimizer = torch.optim.Adam(model.parameters(), RECIPE.learning_rate)
-    for batch in islice(DataLoader(plain.Pairs(table, model.transform), BATCH, num_workers=plain.WORKERS), STEPS):
+    for batch in islice(
+        DataLoader(plain.Pairs(table, model.transform), BATCH, num_workers=plain.WORKERS, drop_last=True), STEPS
+    ):
         plain.step(model, optimizer, batch)
         stepped()
 

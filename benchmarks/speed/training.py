@@ -1,11 +1,10 @@
 """Training: single steps, a whole run, and the trials of a sweep."""
 
 import re
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
-
-import numpy as np
 
 from benchmarks.speed.bench import MULTICHECK, PLAIN, SMALL_BACKBONES, Bench
 from benchmarks.speed.results import Result
@@ -34,14 +33,14 @@ def train(bench: Bench) -> Iterator[Result]:
 
 
 def sweep(bench: Bench) -> Iterator[Result]:
-    """The first trial caches the features. A sample is the time between the ends of two later ones."""
+    """The first trial caches the features. Where trials run side by side, each further one costs that much less."""
     fixed = [part for setting in SMALL_BACKBONES.items() for part in ("--set", "=".join(setting))]
     command = [sys.executable, "tune/sweep.py", "--data", bench.data, "--space", "cpu", "--trials", TRIALS, *fixed]
-    with bench.started(command) as process:
+    with bench.started(command, subprocess.PIPE) as process:
         ends = [time.perf_counter() for line in process.stderr or () if re.match(r"\[\d+/\d+] .* F1", line)]
     if len(ends) != TRIALS:
         sys.exit(f"Only {len(ends)} trials of the sweep finished.")
-    yield Result("each further trial of a sweep", "s", np.diff(ends).tolist())
+    yield Result("each further trial of a sweep", "s", [(ends[-1] - ends[0]) / (TRIALS - 1)])
 
 
 def _rates(bench: Bench, who: str, table: object, **variables: str) -> list[float]:

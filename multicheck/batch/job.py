@@ -16,6 +16,7 @@ from multicheck.console import progress_bar
 from multicheck.data.fetch import Fetcher
 from multicheck.data.outputs import check_format, write_verdicts
 from multicheck.data.tables import Mapping, Table
+from multicheck.environment import asked_runtime
 from multicheck.errors import MultiCheckError
 from multicheck.files import check_output
 from multicheck.model.manifest import read_manifest
@@ -82,7 +83,7 @@ def _settings(bundle: Resolved) -> str:
     """All that a verdict depends on, apart from its pair."""
     manifest = read_manifest(bundle.folder)
     ocr = Ocr(manifest.recipe.ocr.overridden(), on_disk=False)
-    return digest(version("multicheck"), manifest.fingerprint, bundle.name, ocr.fingerprint)
+    return digest(version("multicheck"), manifest.fingerprint, bundle.name, ocr.fingerprint, asked_runtime())
 
 
 def _pending(

@@ -74,7 +74,8 @@ def save_bundle(model: AnyArchitecture, folder: Path, trained_on: Iterable[str] 
 
 def load_bundle(folder: Path) -> AnyArchitecture:
     """A model that is ready to judge: its encoders are frozen and started."""
-    recipe = read_manifest(folder).recipe
+    manifest = read_manifest(folder)
+    recipe = manifest.recipe
     try:
         # Hashed through a mapping of their own, which then goes: an exported encoder has no use for them in memory.
         digests = {role: weights_digest(part) for role, part in _read_weights(folder, recipe)[1].items()}
@@ -83,6 +84,8 @@ def load_bundle(folder: Path) -> AnyArchitecture:
         model = ARCHITECTURES[recipe.architecture](recipe, checkpoints)
         model.load_state_dict(weights)
         model.calibration = model.calibration.model_validate_json((folder / CALIBRATION).read_bytes())
+        if read_manifest(folder) != manifest:  # or one model's export could be cached as the other's
+            raise MultiCheckError(f"The bundle at {folder} was replaced while it was being loaded. Try again.")
         for role in checkpoints:
             _encoder(model, role).start()
     except (OSError, ValueError, RuntimeError, safetensors.SafetensorError) as error:

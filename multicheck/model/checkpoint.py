@@ -17,6 +17,9 @@ from torch import Tensor, nn
 
 from multicheck.cache import Cache, digest
 
+Tensors = Mapping[str, Tensor]
+
+CACHE_BYTES = 8_000_000_000
 CONFIG = "config.json"
 _FILE = "file:"  # in a cache entry, the start of the name of a tensor that holds a file
 _DIGEST = ".digest"
@@ -27,22 +30,26 @@ class Checkpoint:
     """Files are held in memory and weights are mapped, so the folder that they came from may go."""
 
     files: Mapping[str, bytes]
-    weights: Mapping[str, Tensor]
+    weights: Tensors
     weights_digest: str
 
     @classmethod
-    def of(cls, files: Mapping[str, bytes], weights: Mapping[str, Tensor]) -> Self:
+    def of(cls, files: Mapping[str, bytes], weights: Tensors) -> Self:
         return cls(files, weights, weights_digest(weights))
 
     @classmethod
-    def cached(cls, cache: Cache, key: str, make: Callable[[], Self]) -> Self:
-        """The checkpoint under this key, made if it is not there."""
+    def cached(cls, cache_name: str, key: str, make: Callable[[], Self]) -> Self:
+        """The checkpoint under this key, made if it is not there. That takes gigabytes, so processes take turns."""
+        cache = Cache(cache_name, CACHE_BYTES, dropped_at_once=2)
         if stored := cls._unpack(cache.file(key)):
             return stored
-        made = make()
-        contents = {**made.files, _DIGEST: made.weights_digest.encode()}
-        files = {_FILE + name: torch.tensor(np.frombuffer(data, np.uint8)) for name, data in contents.items()}
-        cache.put_file(key, safetensors.torch.save({**made.weights, **files}))
+        with cache.locked():
+            if stored := cls._unpack(cache.file(key)):
+                return stored
+            made = make()
+            contents = {**made.files, _DIGEST: made.weights_digest.encode()}
+            files = {_FILE + name: torch.tensor(np.frombuffer(data, np.uint8)) for name, data in contents.items()}
+            cache.put_file(key, safetensors.torch.save({**made.weights, **files}))
         return cls._unpack(cache.file(key)) or made  # mapped, processes share its memory
 
     @classmethod
@@ -96,10 +103,10 @@ def files_in(folder: Path) -> dict[str, bytes]:
 
 def weights_of(module: nn.Module) -> dict[str, Tensor]:
     """Copies, because safetensors takes neither channels-last tensors nor tied ones."""
-    copy = {"copy": True, "memory_format": torch.contiguous_format}
-    return {name: tensor.to("cpu", **copy) for name, tensor in module.state_dict().items()}  # type: ignore[call-overload]
+    state = module.state_dict().items()
+    return {name: tensor.to("cpu", copy=True, memory_format=torch.contiguous_format) for name, tensor in state}
 
 
-def weights_digest(weights: Mapping[str, Tensor]) -> str:
+def weights_digest(weights: Tensors) -> str:
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         return digest(*pool.map(lambda name: digest(name, weights[name].flatten().numpy().data), sorted(weights)))

@@ -57,7 +57,7 @@ def _grey(data: bytes) -> NDArray[np.uint8]:
 def _corners(picture: NDArray[np.uint8]) -> _Corners:
     detector = cv2.ORB.create(CORNERS, nlevels=5, edgeThreshold=_PATCH, patchSize=_PATCH, fastThreshold=10)
     found, descriptions = detector.detectAndCompute(picture, None)
-    return _Corners(cv2.KeyPoint.convert(found), descriptions, picture.size)
+    return _Corners(np.asarray(cv2.KeyPoint.convert(found)), np.asarray(descriptions), picture.size)
 
 
 def _agree(first: _Corners, second: _Corners) -> bool:

@@ -62,7 +62,7 @@ class Default(Architecture[Item, Batch]):
         self.selector = Selector(checkpoints["selector"], best_runtime(recipe))
         self.reader = Reader(checkpoints["reader"], best_runtime(recipe))
         self.detector = DenialDetector(self.selector, self.reader)
-        self.backbones = backbones.Backbones(recipe, checkpoints, reduced=True)
+        self.backbones = backbones.Backbones(recipe, checkpoints, reduced=recipe.reduced_decoding)
         self.project = Projection(self.backbones.text.width, self.backbones.image.width, recipe.latent_size)
         self.fuse = Fusion(recipe)
         self.contrast = ContrastiveHead(recipe) if recipe.contrastive_weight else None

@@ -2,7 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 
 import torch
@@ -10,10 +10,10 @@ from torch import Tensor, nn
 
 from multicheck.cache import digest
 from multicheck.console import say
-from multicheck.model.checkpoint import CONFIG, Checkpoint, derived_cache, weights_of
+from multicheck.model.checkpoint import CONFIG, Checkpoint, Tensors, derived_cache, weights_of
 from multicheck.model.hardware import Runtime, best_device
 
-Inputs = Mapping[str, Tensor]
+REVISION = "1"  # raise it with any change to tokenizing, framing or pooling that alters an output
 
 
 class Encoder(nn.Module, ABC):
@@ -25,24 +25,24 @@ class Encoder(nn.Module, ABC):
         self.checkpoint = checkpoint
         self.runtime = runtime
         self.network: nn.Module | None = None  # while it learns
-        self._frozen: Callable[[Inputs], Tensor] | None = None
+        self._frozen: Callable[[Tensors], Tensor] | None = None
 
     @abstractmethod
     def empty_network(self) -> nn.Module:
         """The network of the checkpoint's files, for its weights to fill."""
 
     @abstractmethod
-    def compute(self, network: nn.Module, inputs: Inputs) -> Tensor:
+    def compute(self, network: nn.Module, inputs: Tensors) -> Tensor:
         """All the arithmetic: what trains, and what is exported."""
 
     @abstractmethod
-    def examples(self) -> Sequence[Inputs]:
+    def examples(self) -> Sequence[Tensors]:
         """Inputs that differ in every axis that may vary."""
 
-    def run(self, inputs: Inputs) -> Tensor:
+    def run(self, inputs: Tensors) -> Tensor:
         return self.start()(inputs) if self.network is None else self._in_torch(self.network, inputs)
 
-    def start(self) -> Callable[[Inputs], Tensor]:
+    def start(self) -> Callable[[Tensors], Tensor]:
         """Get a frozen encoder ready, as its first input would."""
         if self._frozen is None:
             self._frozen = self._fastest()
@@ -59,7 +59,7 @@ class Encoder(nn.Module, ABC):
     @property
     def identity(self) -> str:
         """Covers all that a frozen encoder's output depends on, apart from its input."""
-        return digest(type(self).__name__, self.runtime, self._source, self.checkpoint.digest)
+        return digest(REVISION, type(self).__name__, self.runtime, self._source, self.checkpoint.digest)
 
     @cached_property
     def width(self) -> int:
@@ -71,7 +71,7 @@ class Encoder(nn.Module, ABC):
             cache.put(key, width)
         return int(width)
 
-    def _fastest(self) -> Callable[[Inputs], Tensor]:
+    def _fastest(self) -> Callable[[Tensors], Tensor]:
         if self.runtime is not Runtime.TORCH:
             from multicheck.model.exported import ExportError, exported
 
@@ -87,7 +87,7 @@ class Encoder(nn.Module, ABC):
     def _source(self) -> str:
         return inspect.getsource(self.compute)
 
-    def _in_torch(self, network: nn.Module, inputs: Inputs) -> Tensor:
+    def _in_torch(self, network: nn.Module, inputs: Tensors) -> Tensor:
         device = next(network.parameters()).device
         return self.compute(network, {name: value.to(device, non_blocking=True) for name, value in inputs.items()})
 

@@ -3,7 +3,8 @@
 import tempfile
 import threading
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -12,24 +13,22 @@ import torch
 from torch import Tensor, nn
 
 from multicheck import environment
-from multicheck.cache import Cache, digest
-from multicheck.model.checkpoint import Checkpoint
+from multicheck.cache import digest
+from multicheck.model.checkpoint import Checkpoint, Tensors
 
 environment.configure()
 
 import openvino as ov  # noqa: E402 (importing it reports to its maker, unless `configure` has run)
 
-CACHE_BYTES = 8_000_000_000
-TOLERANCE = 1e-3  # of the largest output, in float32
+TOLERANCES = {"f32": 1e-3, "bf16": 0.05}  # the norm of the error, over that of the output
 
 # OpenVINO keeps the buffers of its largest pass, and larger ones than these are no faster.
 TOKENS_AT_ONCE = 512
 IMAGES_AT_ONCE = 4
 
-Inputs = Mapping[str, Tensor]
-Compute = Callable[[nn.Module, Inputs], Tensor]
+Compute = Callable[[nn.Module, Tensors], Tensor]
 
-_in_use: WeakValueDictionary[tuple[str, bool], "Exported"] = WeakValueDictionary()
+_in_use: WeakValueDictionary[str, "Exported"] = WeakValueDictionary()
 
 
 class ExportError(Exception):
@@ -39,12 +38,12 @@ class ExportError(Exception):
 class Exported:
     """Threads may share one, and take turns."""
 
-    def __init__(self, export: Checkpoint, *, bfloat16: bool) -> None:
+    def __init__(self, export: Checkpoint) -> None:
         self._export = export  # OpenVINO reads its weights in place
         weights = ov.Tensor(export.weights["model.bin"].numpy(), shared_memory=True)
         core = ov.Core()
         settings = {
-            "INFERENCE_PRECISION_HINT": "bf16" if bfloat16 else "f32",  # never its own choice: DeBERTa overflows f16
+            "INFERENCE_PRECISION_HINT": export.files["precision"].decode(),  # its own choice on ARM overflows DeBERTa
             "INFERENCE_NUM_THREADS": torch.get_num_threads(),
             "ENABLE_CPU_PINNING": False,  # replicas and workers would all be pinned to the same cores
         }
@@ -52,7 +51,7 @@ class Exported:
         self._request = core.compile_model(model, "CPU", settings).create_infer_request()
         self._lock = threading.Lock()
 
-    def __call__(self, inputs: Inputs) -> Tensor:
+    def __call__(self, inputs: Tensors) -> Tensor:
         columns = [inputs[name] for name in sorted(inputs)]
         rows = IMAGES_AT_ONCE if columns[0].ndim == 4 else max(1, TOKENS_AT_ONCE // columns[0].shape[1])
         parts = zip(*(column.split(rows) for column in columns), strict=True)
@@ -61,13 +60,18 @@ class Exported:
 
 
 def exported(
-    identity: str, network: Callable[[], nn.Module], compute: Compute, examples: Sequence[Inputs], *, bfloat16: bool
+    identity: str, network: Callable[[], nn.Module], compute: Compute, examples: Sequence[Tensors], *, bfloat16: bool
 ) -> Exported:
-    """`compute(network(), inputs)`, for inputs that vary in the axes that `examples` do. `identity` covers both."""
-    key = digest(identity, ov.get_version(), *sorted(examples[0]))
-    if (ready := _in_use.get((key, bfloat16))) is None:
-        export = Checkpoint.cached(Cache("exported", CACHE_BYTES), key, lambda: _export(network(), compute, examples))
-        ready = _in_use[key, bfloat16] = Exported(export, bfloat16=bfloat16)
+    """`compute(network(), inputs)`, for inputs that vary in the axes that `examples` do. `identity` covers both.
+
+    With `bfloat16`, a network that is too far off in it still gets float32.
+    """
+    precisions = ["bf16", "f32"] if bfloat16 else ["f32"]
+    shapes = repr([{name: tensor.shape for name, tensor in example.items()} for example in examples])
+    key = digest(identity, shapes, ov.get_version(), *precisions)
+    if (ready := _in_use.get(key)) is None:
+        export = Checkpoint.cached("exported", key, lambda: _export(network(), compute, examples, precisions))
+        ready = _in_use[key] = Exported(export)
     return ready
 
 
@@ -82,23 +86,29 @@ class _Traceable(nn.Module):
 
 @torch.no_grad()
 @torch.autocast("cpu", enabled=False)
-def _export(network: nn.Module, compute: Compute, examples: Sequence[Inputs]) -> Checkpoint:
+def _export(network: nn.Module, compute: Compute, examples: Sequence[Tensors], precisions: Sequence[str]) -> Checkpoint:
+    """A trace keeps only the branches that its example took, so it is tried on inputs of other sizes too."""
+    try:
+        graph = _trace(network, compute, examples)
+        expected = [compute(network, example) for example in examples]
+        for precision in precisions:
+            export = replace(graph, files={**graph.files, "precision": precision.encode()})
+            outputs = zip(map(Exported(export), examples), expected, strict=True)
+            if all((ours - true).norm() <= TOLERANCES[precision] * true.norm() for ours, true in outputs):
+                return export
+    except Exception as error:  # the tracer and the converter raise anything
+        raise ExportError(" ".join([f"{type(error).__name__}:", *str(error).strip().splitlines()[:1]])) from error
+    raise ExportError("Its results are not torch's.")
+
+
+def _trace(network: nn.Module, compute: Compute, examples: Sequence[Tensors]) -> Checkpoint:
     names = sorted(examples[0])
     sizes = [np.array([example[name].shape for example in examples]) for name in names]
-    shapes = [np.where((size == size[0]).all(axis=0), size[0], -1).tolist() for size in sizes]
+    shapes = [ov.PartialShape(np.where((size == size[0]).all(axis=0), size[0], -1).tolist()) for size in sizes]
     first = tuple(examples[0][name] for name in names)
-    try:
-        with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
-            traced = torch.jit.trace(_Traceable(network, compute, names).eval(), first, check_trace=False)
-            model = ov.convert_model(traced, example_input=first, input=[ov.PartialShape(shape) for shape in shapes])
-            ov.save_model(model, Path(folder, "model.xml"), compress_to_fp16=False)
-            weights = torch.from_numpy(np.fromfile(Path(folder, "model.bin"), np.uint8))
-            export = Checkpoint.of({"model.xml": Path(folder, "model.xml").read_bytes()}, {"model.bin": weights})
-        # A trace keeps only the branches that its example took, so try it on inputs of other sizes.
-        run = Exported(export, bfloat16=False)
-        for example in examples:
-            expected = compute(network, example)
-            torch.testing.assert_close(run(example), expected, rtol=0, atol=TOLERANCE * float(expected.abs().max()))
-    except Exception as error:  # the tracer and the converter raise anything
-        raise ExportError(f"{type(error).__name__}: {str(error).strip().splitlines()[0]}") from error
-    return export
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        traced = torch.jit.trace(_Traceable(network, compute, names).eval(), first, check_trace=False)
+        model = ov.convert_model(traced, example_input=first, input=shapes)
+        ov.save_model(model, Path(folder, "model.xml"), compress_to_fp16=False)
+        weights = torch.from_numpy(np.fromfile(Path(folder, "model.bin"), np.uint8))
+        return Checkpoint.of({"model.xml": Path(folder, "model.xml").read_bytes()}, {"model.bin": weights})

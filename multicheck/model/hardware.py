@@ -1,14 +1,11 @@
 """What the machine at hand runs fastest."""
 
-import os
 from enum import StrEnum
 
 import torch
 
-from multicheck.errors import MultiCheckError
+from multicheck.environment import asked_runtime
 from multicheck.model.recipe import Recipe
-
-RUNTIME_VARIABLE = "MULTICHECK_RUNTIME"
 
 
 class Runtime(StrEnum):
@@ -24,10 +21,7 @@ def best_device() -> torch.device:
 
 
 def best_runtime(recipe: Recipe) -> Runtime:
-    asked = os.environ.get(RUNTIME_VARIABLE, "").strip().lower() or "auto"
-    if asked not in ("auto", Runtime.FLOAT32, Runtime.TORCH):
-        raise MultiCheckError(f"{RUNTIME_VARIABLE} is {asked!r}. Choose auto, float32 or torch.")
-    device = best_device()
+    asked, device = asked_runtime(), best_device()
     if asked == Runtime.TORCH or device.type != "cpu":
         return Runtime.TORCH
     return Runtime.BFLOAT16 if has_bfloat16(device) and "float32" not in (asked, recipe.precision) else Runtime.FLOAT32

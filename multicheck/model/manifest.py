@@ -21,6 +21,7 @@ _FORMAT_1_DEFAULT = {
     "certainty_weight": 0,
     "dissent_weight": 0,
     "lesser_relevance": 0,
+    "reduced_decoding": False,
     "shortlist": 32,
 }
 
@@ -46,8 +47,8 @@ def read_manifest(folder: Path) -> Manifest:
         raise MultiCheckError(f"{path} is damaged, or is not a bundle's manifest.") from error
     if version > FORMAT_VERSION:
         raise MultiCheckError(f"{folder} is a bundle of format {version}, which needs a newer MultiCheck.")
-    if version == 1 and recipe.get("architecture") == "default":
-        recipe |= _FORMAT_1_DEFAULT
+    if version == 1:  # its calibration was fitted in float32, however it was trained
+        recipe |= {"precision": "float32"} | (_FORMAT_1_DEFAULT if recipe.get("architecture") == "default" else {})
     return validate(Manifest, fields | {"recipe": parse_recipe(recipe, str(path))}, str(path))
 
 

@@ -2,17 +2,16 @@
 
 import tempfile
 from collections.abc import Callable
+from importlib.metadata import version
 from pathlib import Path
 
 import torch
 from torch import nn
 
-from multicheck.cache import Cache, digest
+from multicheck.cache import digest
 from multicheck.errors import MultiCheckError
 from multicheck.model.checkpoint import CONFIG, Checkpoint, files_in, weights_of
 from multicheck.model.revisions import Role
-
-CACHE_BYTES = 8_000_000_000
 
 
 def pretrained(role: Role, name: str, revision: str) -> Checkpoint:
@@ -27,7 +26,8 @@ def pretrained(role: Role, name: str, revision: str) -> Checkpoint:
                 raise MultiCheckError(f"Cannot load the {role} {name!r}: {str(error).splitlines()[0]}") from error
             return Checkpoint.of(files_in(Path(folder)), weights_of(network))
 
-    return Checkpoint.cached(Cache("pretrained", CACHE_BYTES), digest(load.__name__, name, revision), make)
+    library = version("timm" if load is _vision else "transformers")  # a release may rename weights
+    return Checkpoint.cached("pretrained", digest(load.__name__, library, name, revision), make)
 
 
 def _transformer(name: str, folder: Path, auto_class: str = "AutoModel") -> nn.Module:

@@ -8,8 +8,7 @@ from torch.nn import functional as F
 
 from multicheck.cache import Cache
 from multicheck.errors import MultiCheckError
-from multicheck.model.checkpoint import Checkpoint
-from multicheck.model.encoder import Inputs
+from multicheck.model.checkpoint import Checkpoint, Tensors
 from multicheck.model.frozen import encode_once
 from multicheck.model.hardware import Runtime
 from multicheck.model.text import TextEncoder, Tokens
@@ -28,8 +27,8 @@ class Selector(TextEncoder):
     def __init__(self, checkpoint: Checkpoint, runtime: Runtime) -> None:
         super().__init__(checkpoint, runtime, SELECTOR_TOKENS)
 
-    def pool(self, states: Tensor, mask: Tensor) -> Tensor:
-        return F.normalize((states * mask.to(states.device)[..., None]).sum(dim=1))
+    def pool(self, states: Tensor, inputs: Tensors) -> Tensor:
+        return F.normalize((states * inputs["attention_mask"].to(states.device)[..., None]).sum(dim=1))
 
     def embed(self, texts: Sequence[str], cache: Cache | None) -> list[Tensor]:
         """A unit vector for each text."""
@@ -53,11 +52,11 @@ class Reader(TextEncoder):
     def state_width(self) -> int:
         return self.width - len(_LABELS)
 
-    def compute(self, network: nn.Module, inputs: Inputs) -> Tensor:
+    def compute(self, network: nn.Module, inputs: Tensors) -> Tensor:
         output = network(**inputs, output_hidden_states=True)
         return torch.cat([output.logits[:, self.order], output.hidden_states[-1][:, 0]], dim=-1)
 
-    def pool(self, states: Tensor, mask: Tensor) -> Tensor:
+    def pool(self, states: Tensor, inputs: Tensors) -> Tensor:
         return states.float()
 
     def read(self, questions: Sequence[tuple[str, str]], cache: Cache | None) -> list[Tensor]:

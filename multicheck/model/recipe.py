@@ -73,12 +73,13 @@ class DefaultRecipe(Recipe):
     refute_gate_per_rival: float = 0.015  # added for each factor of e in the number of passages to choose from
     certainty_weight: NonNegativeFloat = 0.04  # taken off for each logit by which the reader is sure
     dissent_weight: NonNegativeFloat = 0.8  # how far the strongest contradiction tells against Support
-    lesser_relevance: float = 0.22  # below it, only the closest passage is read: the gate would stop any other
+    lesser_relevance: float = 0.22  # below it a passage would hardly pass the gate, so only the closest is read
     shortlist: PositiveInt = 16
     passages: PositiveInt = 3
     ocr_passages: NonNegativeInt = 1
     ocr_gate: bool = True
     swapped_share: NonNegativeFloat = 0.5  # added rows, for each row of the table
+    reduced_decoding: bool = True
     noisy_ocr_share: Annotated[float, Field(ge=0, le=1)] = 0.1
 
 

@@ -35,12 +35,14 @@ def _revision(role: Role, name: str) -> str:
 
 @cache
 def _commit(name: str) -> str:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     repository, _, revision = name.partition("@")
     try:
         return Path(hf_hub_download(repository, "config.json", revision=revision or None)).parent.name
     except (OSError, ValueError) as error:
+        if isinstance(weights := try_to_load_from_cache(repository, "model.safetensors"), str):
+            return Path(weights).parent.name  # offline: timm downloads nothing else
         reason = str(error).strip().splitlines()[0]
         raise MultiCheckError(f"Cannot get the model {name!r} from the Hugging Face hub: {reason}") from error
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import chain
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
 
-from multicheck.model.checkpoint import Checkpoint
-from multicheck.model.encoder import Encoder, Inputs
+from multicheck.model.checkpoint import Checkpoint, Tensors
+from multicheck.model.encoder import Encoder
 from multicheck.model.hardware import Runtime
 from multicheck.model.tokenizer import Encoded, Tokenizer, load_tokenizer
 
@@ -48,21 +48,22 @@ class TextEncoder(Encoder):
 
         with self.checkpoint.folder() as folder, no_init_weights():
             config = transformers.AutoConfig.from_pretrained(folder)
-            network: nn.Module = getattr(transformers, self.auto_class).from_config(config, dtype=torch.float32)
+            network = getattr(transformers, self.auto_class).from_config(config, dtype=torch.float32)
+        network.tie_weights()  # skipped along with the initialisation
         if config.model_type == "deberta":
             _mend_deberta_autocast(network)
-        return network
+        return cast(nn.Module, network)
 
-    def compute(self, network: nn.Module, inputs: Inputs) -> Tensor:
+    def compute(self, network: nn.Module, inputs: Tensors) -> Tensor:
         """[N, L, width]. Pooling comes after, so that the selector and the text encoder can share one export."""
         states: Tensor = network(**inputs).last_hidden_state
         return states
 
-    def pool(self, states: Tensor, mask: Tensor) -> Tensor:
+    def pool(self, states: Tensor, inputs: Tensors) -> Tensor:
         """The [CLS] state."""
         return states[:, 0]
 
-    def examples(self) -> Sequence[Inputs]:
+    def examples(self) -> Sequence[Tensors]:
         encoded = map(self.tokenizer.encode, _EXAMPLES)
         return [self._padded(rows, range(len(rows["input_ids"])), max(map(len, rows["input_ids"]))) for rows in encoded]
 
@@ -72,7 +73,7 @@ class TextEncoder(Encoder):
 
     def forward(self, tokens: Tokens) -> Tensor:
         """[N, width]."""
-        vectors = torch.cat([self.pool(self.run(group), group["attention_mask"]) for group in tokens.groups])
+        vectors = torch.cat([self.pool(self.run(group), group) for group in tokens.groups])
         return vectors[tokens.restore]
 
     def _by_length(self, encoded: Encoded) -> Tokens:
@@ -103,12 +104,12 @@ def _mend_deberta_autocast(network: nn.Module) -> None:
     """A float32 bias makes the first DeBERTa's queries float32, and it then masks bfloat16 scores with a value that
     overflows them. Its queries, values and their biases all pass through one method, so cast them there."""
 
-    def cast(split_heads: Callable[[Tensor], Tensor], states: Tensor) -> Tensor:
+    def in_step(split_heads: Callable[[Tensor], Tensor], states: Tensor) -> Tensor:
         return split_heads(states.bfloat16() if torch.is_autocast_enabled(states.device.type) else states)
 
     for module in network.modules():
         if split_heads := getattr(module, "transpose_for_scores", None):
-            module.transpose_for_scores = partial(cast, split_heads)  # type: ignore[assignment]
+            module.transpose_for_scores = partial(in_step, split_heads)  # type: ignore[assignment]
 
 
 def _first_words(text: str, count: int) -> str:

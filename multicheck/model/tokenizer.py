@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from importlib.metadata import version
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tokenizers
 
@@ -28,12 +28,13 @@ def load_tokenizer(checkpoint: Checkpoint, max_tokens: int) -> Tokenizer:
 
         transformers.logging.set_verbosity_error()
         with checkpoint.folder() as folder:
-            full = transformers.AutoTokenizer.from_pretrained(folder)
+            full: Any = transformers.AutoTokenizer.from_pretrained(folder)
         values = {"input_ids": full.pad_token_id, "token_type_ids": full.pad_token_type_id}
         padding = {name: values.get(name) or 0 for name in full(["a"])}
-        if not full.is_fast:  # some, such as BERTweet's, are written in Python
+        try:
+            stored = json.dumps([padding, full.truncation_side, full.backend_tokenizer.to_str()]).encode()
+        except Exception:  # noqa: BLE001 (it is written in Python, as BERTweet's is wholly and RoFormer's in part)
             return Tokenizer(partial(full, truncation=True, max_length=max_tokens), padding)
-        stored = json.dumps([padding, full.truncation_side, full.backend_tokenizer.to_str()]).encode()
         cache.put(key, stored)
     padding, side, definition = json.loads(stored)
     backend = tokenizers.Tokenizer.from_str(definition)

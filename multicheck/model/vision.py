@@ -12,8 +12,8 @@ from pydantic import BaseModel
 from torch import Tensor, nn
 
 from multicheck.data.images import decode
-from multicheck.model.checkpoint import Checkpoint
-from multicheck.model.encoder import Encoder, Inputs
+from multicheck.model.checkpoint import Checkpoint, Tensors
+from multicheck.model.encoder import Encoder
 from multicheck.model.hardware import Runtime
 
 _LONGEST = 16  # times the short side
@@ -68,16 +68,16 @@ class ImageEncoder(Encoder):
 
         with self.checkpoint.folder() as folder:
             network = timm.create_model(f"local-dir:{folder}", num_classes=0)
-        return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
+        return network.to(memory_format=torch.channels_last)
 
-    def compute(self, network: nn.Module, inputs: Inputs) -> Tensor:
+    def compute(self, network: nn.Module, inputs: Tensors) -> Tensor:
         """Pixels stay bytes until they reach the device, which moves a quarter of the data."""
         pixels = inputs["pixels"].permute(0, 3, 1, 2).float() / 255
         mean, std = (pixels.new_tensor(values).view(-1, 1, 1) for values in (self.framing.mean, self.framing.std))
         features: Tensor = network((pixels - mean) / std)
         return features
 
-    def examples(self) -> Sequence[Inputs]:
+    def examples(self) -> Sequence[Tensors]:
         noise = np.random.default_rng(0).integers(256, size=(3, *self.shape), dtype=np.uint8)
         return [{"pixels": part} for part in torch.from_numpy(noise).split(2)]
 
@@ -86,7 +86,7 @@ class ImageEncoder(Encoder):
         pixels = np.empty((len(images), *self.shape), np.uint8)
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
             for row, picture in enumerate(pool.map(self.framing.frame, images)):
-                pixels[row] = picture
+                pixels[row] = np.asarray(picture)
         return torch.from_numpy(pixels)
 
     def forward(self, pixels: Tensor) -> Tensor:

@@ -38,7 +38,8 @@ class Ocr:
 
     def __init__(self, settings: OcrSettings, *, on_disk: bool = True) -> None:
         self.settings = settings
-        self.fingerprint = digest(REVISION, settings.model_dump_json(), version(settings.engine))
+        exact = environment.asked_runtime() != "auto"
+        self.fingerprint = digest(REVISION, settings.model_dump_json(), version(settings.engine), str(exact))
         self._cache = Cache("ocr", DISK_BYTES) if on_disk else _InMemory()
         self._lock = threading.RLock()
         self._engine: engine.Engine | None = None

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from typing import cast
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ from PIL import Image
 from rapidocr import EngineType, RapidOCR
 from rapidocr.ch_ppocr_det import TextDetOutput
 
+from multicheck.environment import asked_runtime
 from multicheck.ocr.engine import CLOSE_PIXELS, OcrUnavailableError, is_page, shrunk
 from multicheck.ocr.layout import Piece
 
@@ -25,7 +27,6 @@ _OWN_CODES = {"ch_sim": "ch", "ch_tra": "chinese_cht", "ja": "japan"}
 
 class RapidEngine:
     def __init__(self, languages: Sequence[str]) -> None:
-        threads = os.environ.get("OMP_NUM_THREADS", "")
         self._ocr = RapidOCR(
             params={
                 "Global.log_level": "error",
@@ -41,8 +42,6 @@ class RapidEngine:
                 "Rec.rec_batch_num": 1,  # a batch is padded to its longest line
                 "Det.engine_type": EngineType.OPENVINO,
                 "Rec.engine_type": EngineType.OPENVINO,
-                "EngineConfig.openvino.inference_num_threads": int(threads) if threads.isdecimal() else -1,
-                "EngineConfig.openvino.enable_cpu_pinning": "NO",  # replicas would all be pinned to the same cores
             }
         )
         model = self._ocr.cfg.Rec
@@ -52,9 +51,13 @@ class RapidEngine:
                 f"RapidOCR cannot read {', '.join(map(repr, unknown))}. It reads Latin scripts (en, de, es, ...), "
                 "ch_sim, ch_tra and ja. For other scripts, set MULTICHECK_OCR_ENGINE=easyocr."
             )
-        blank = np.zeros((_STRIDE, _STRIDE, 3), np.uint8)  # RapidOCR compiles each model at its first input
-        self._ocr(blank)
-        self._ocr.recognize_txt([blank])
+        # RapidOCR compiles each model at its first input, and has no setting for the precision.
+        blank = np.zeros((_STRIDE, _STRIDE, 3), np.uint8)
+        with patch(
+            "rapidocr.inference_engine.openvino.device_config.CPUConfig.get_config", lambda _: _openvino_settings()
+        ):
+            self._ocr(blank)
+            self._ocr.recognize_txt([blank])
 
     def find(self, image: Image.Image) -> list[Piece]:
         boxes = self._boxes(image)
@@ -84,6 +87,19 @@ class RapidEngine:
         if boxes is None:
             return np.empty((0, 4, 2), np.float32)
         return np.asarray(boxes * np.divide(image.size, small.size), np.float32)
+
+
+def _openvino_settings() -> dict[str, object]:
+    """bfloat16 where OpenVINO would choose it, and never the float16 that it would choose on ARM."""
+    import openvino as ov  # not before `environment.configure` has turned its telemetry off
+
+    native = ov.Core().get_property("CPU", "INFERENCE_PRECISION_HINT") == ov.Type.bf16
+    threads = os.environ.get("OMP_NUM_THREADS", "")
+    return {
+        "INFERENCE_PRECISION_HINT": "bf16" if native and asked_runtime() == "auto" else "f32",
+        "INFERENCE_NUM_THREADS": int(threads) if threads.isdecimal() else 0,
+        "ENABLE_CPU_PINNING": False,
+    }
 
 
 def _widened(line: NDArray[np.uint8]) -> NDArray[np.uint8]:

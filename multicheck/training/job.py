@@ -20,6 +20,7 @@ from multicheck.cache import digest
 from multicheck.cluster import LOOPBACK_INTERFACE
 from multicheck.console import say
 from multicheck.data.splits import Splits
+from multicheck.environment import RUNTIME_VARIABLE
 from multicheck.errors import MultiCheckError
 from multicheck.home import home
 from multicheck.model.recipe import Recipe
@@ -60,7 +61,7 @@ class Job:
     def variables(self) -> dict[str, str]:
         """For workers, since a cluster that we join has an environment of its own."""
         paths = ("MULTICHECK_HOME", "PYTHONPATH") if len(self.cluster.nodes) == 1 else ()  # of the driver's disk
-        variables = {name: os.environ[name] for name in (*paths, "MULTICHECK_RUNTIME") if name in os.environ}
+        variables = {name: os.environ[name] for name in (*paths, RUNTIME_VARIABLE) if name in os.environ}
         if self.cluster.on_loopback:
             variables["GLOO_SOCKET_IFNAME"] = os.environ.get("GLOO_SOCKET_IFNAME", LOOPBACK_INTERFACE)
         # A thread that spins while it waits slows training many times over as soon as anything else wants a core.

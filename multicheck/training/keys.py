@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from multicheck.cache import digest
+from multicheck.environment import asked_runtime
 from multicheck.model.recipe import Recipe
 from multicheck.model.revisions import Revisions, look_up, pretrained_names
 
@@ -21,7 +22,7 @@ def pin(recipe: Recipe) -> Pinned:
     pinned = recipe.changed({**names, "ocr": recipe.ocr.overridden().model_dump()})
     revisions = look_up(pinned)
     settings = pinned.model_dump_json(exclude=set(names))  # a job's copy of a folder has a new path each time
-    key = digest(settings, *revisions.values(), _own_source(), _fusion_source(recipe.fusion))
+    key = digest(settings, *revisions.values(), asked_runtime(), _own_source(), _fusion_source(recipe.fusion))
     return Pinned(pinned, revisions, key)
 
 

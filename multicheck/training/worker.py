@@ -54,8 +54,7 @@ def _train(assignment: Assignment, data: Path) -> None:
     verdicts |= {name: model.judge(read_pairs(part_file(data, name)), cache) for name in assignment.to_judge}
     untrained = {}
     if assignment.score_untrained:
-        before = build(assignment.recipe, assignment.revisions).to(device)
-        before.freeze()
+        before = build(assignment.recipe.changed({"freeze_encoders": True}), assignment.revisions).to(device)
         untrained = {
             name: before.judge(read_pairs(part_file(data, name)), cache) for name in verdicts.keys() - {"unlabelled"}
         }

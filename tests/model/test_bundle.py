@@ -9,6 +9,7 @@ from transformers import DebertaConfig, MPNetConfig, RobertaConfig
 
 from multicheck import MultiCheckError, Pair, Verdict, Verifier
 from multicheck.model.bundle import build, load_bundle, save_bundle
+from multicheck.model.manifest import read_manifest
 from multicheck.model.recipe import load_recipe
 from multicheck.training.loop import Loop
 from tests import backbones
@@ -70,6 +71,14 @@ def test_a_bundle_of_format_1_gives_the_verdicts_that_it_gave_when_saved(archite
         assert now.probabilities == pytest.approx(then.probabilities, abs=1e-5)
         assert now.image_similarity == pytest.approx(then.image_similarity, abs=1e-5)
         assert [passage.text for passage in now.passages] == [passage.text for passage in then.passages]
+
+
+def test_a_bundle_of_format_1_is_served_in_the_float32_that_it_was_calibrated_in(tiny_bundle, tmp_path):
+    manifest = json.loads((tiny_bundle / "manifest.json").read_text())
+    manifest["recipe"]["precision"] = "auto"
+    for version, precision in ((1, "float32"), (2, "auto")):
+        (tmp_path / "manifest.json").write_text(json.dumps(manifest | {"format_version": version}))
+        assert read_manifest(tmp_path).recipe.precision == precision
 
 
 def newer(folder):

@@ -69,6 +69,18 @@ def test_a_network_whose_trace_is_wrong_at_other_sizes_runs_in_torch(tiny_recipe
     assert "cannot be exported" in capfd.readouterr().err
 
 
+def test_bfloat16_stays_close_to_torch_and_a_network_that_it_would_ruin_gets_float32(tiny_recipe, empty_home):
+    class Cancelling(TextEncoder):
+        def compute(self, network, inputs):
+            return (super().compute(network, inputs) + 1000) @ torch.eye(32) - 1000
+
+    plain = build(tiny_recipe).backbones.text.eval()
+    tokens = plain.collate(["The ferry sank.", "The bridge has reopened to traffic."])
+    for kind, tolerance in ((TextEncoder, 0.1), (Cancelling, 1e-3)):
+        fast = kind(plain.checkpoint, Runtime.BFLOAT16, plain.max_tokens)
+        torch.testing.assert_close(fast(tokens), plain(tokens), atol=tolerance, rtol=0)
+
+
 def test_a_model_outlives_its_bundle_and_every_cache(tiny_recipe, pairs, empty_home, tmp_path):
     model = build(tiny_recipe.changed({"freeze_encoders": True}))
     shutil.rmtree(empty_home)
