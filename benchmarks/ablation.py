@@ -27,6 +27,7 @@ UNTRAINED: dict[str, Changes] = {
     "no word overlap in the gate": {"OVERLAP_WEIGHT": 0},
     "the same gate for any length of document": {"refute_gate_per_rival": 0, "SUPPORT_GATE_PER_RIVAL": 0},
     "no allowance for long claims": {"LONG_CLAIM": (0, 0), "dissent_weight": 0},
+    "the same gate for any length of claim": {"long_claim_gate": 0},
     "no dissent": {"dissent_weight": 0},
     "no discount on less relevant contradictions": {"LESSER_PASSAGE": (0, 0)},
     "no search for copies": {"copy_bonus": 0, "image_threshold": 0.75},
@@ -42,6 +43,11 @@ TRAINED: dict[str, Changes] = {
     "no fusion": {"FUSION_GAIN": 0},
     "no contrastive loss": {"contrastive_weight": 0},
 }
+UNRELATED = {
+    "photo, another row's document": "photo",
+    "climate, another row's document": "climate",
+    "unrelated news": "photo",
+}
 
 
 def f1(model: AnyArchitecture, rows: Sequence[Example]) -> float:
@@ -56,7 +62,7 @@ def insufficient(model: AnyArchitecture, rows: Sequence[Example]) -> float:
 def main(photos: Path, climate: Path) -> None:
     val = {name: rows for name, (rows, _) in checks(photos, climate, "val").items()}
     train = {"photo": photos / "train.csv", "long": photos / "long-train.csv", "climate": climate / "train.csv"}
-    print("| | photo | long | climate | swapped | news |\n|---|---|---|---|---|---|")
+    print(f"| | photo | long | climate | swapped | swapped, climate | news |\n{'|---' * 7}|")
     for name, changes in (UNTRAINED | TRAINED).items():
         recipe = load_recipe("default", {key: value for key, value in changes.items() if key.islower()})
         with patch.dict(vars(head), {key: value for key, value in changes.items() if key.isupper()}):
@@ -65,9 +71,7 @@ def main(photos: Path, climate: Path) -> None:
                 for kind, table in train.items()
             }
             figures = [f1(model, val[kind]) for kind, model in models.items()]
-            figures += [
-                insufficient(models["photo"], val[kind]) for kind in ("photo, another row's document", "unrelated news")
-            ]
+            figures += [insufficient(models[kind], val[check]) for check, kind in UNRELATED.items()]
         print(f"| {name} | {' | '.join(f'{figure:.3f}' for figure in figures)} |", flush=True)
 
 

@@ -57,12 +57,15 @@ def prior(readings: Tensor, passages: Passages, recipe: DefaultRecipe) -> tuple[
         SOFTENING * margins + length * margins.new_tensor(LONG_CLAIM) + shortfall * margins.new_tensor(LESSER_PASSAGE)
     )
 
-    # The reader calls unrelated text a contradiction too, but is less sure of it.
+    # The reader calls unrelated text a contradiction too, but is less sure of it. A long claim resembles any text on
+    # its topic, so it needs a closer one.
     rivals, certainty = passages.rivals.clamp(min=1).log(), margins[..., 1].clamp(*CERTAINTY)
     support_gate = SUPPORT_GATE + SUPPORT_GATE_PER_RIVAL * rivals
     refute_gate = recipe.refute_gate + recipe.refute_gate_per_rival * rivals - recipe.certainty_weight * certainty
-    related = GATE_SLOPE * (relevance - torch.stack([support_gate, refute_gate], dim=-1))
+    gates = torch.stack([support_gate, refute_gate], dim=-1)
+    related = GATE_SLOPE * (relevance - gates - recipe.long_claim_gate * length)
 
+    # A long claim keeps its allowance only as far as no passage contradicts it.
     against = torch.minimum(says, related)[..., 1].masked_fill(~passages.present, DISSENT[0])
     dissent = against.amax(dim=1, keepdim=True).clamp(*DISSENT) - NO_DISSENT
     return says - length * dissent[..., None] * says.new_tensor([recipe.dissent_weight, 0]), related

@@ -19,6 +19,7 @@ _FORMAT_1_DEFAULT = {
     "refute_gate": 0.25,
     "refute_gate_per_rival": 0.045,
     "certainty_weight": 0,
+    "long_claim_gate": 0,
     "dissent_weight": 0,
     "lesser_relevance": 0,
     "reduced_decoding": False,

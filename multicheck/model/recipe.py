@@ -72,6 +72,7 @@ class DefaultRecipe(Recipe):
     refute_gate: float = 0.52  # the relevance below which a contradiction is about something else
     refute_gate_per_rival: float = 0.015  # added for each factor of e in the number of passages to choose from
     certainty_weight: NonNegativeFloat = 0.04  # taken off for each logit by which the reader is sure
+    long_claim_gate: float = 0.2  # added to both gates for each factor of e in a long claim's words
     dissent_weight: NonNegativeFloat = 0.8  # how far the strongest contradiction tells against Support
     lesser_relevance: float = 0.22  # below it a passage would hardly pass the gate, so only the closest is read
     shortlist: PositiveInt = 16

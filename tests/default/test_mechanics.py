@@ -106,6 +106,13 @@ def test_a_long_claim_gets_no_benefit_of_the_doubt_beside_a_contradiction(tiny_d
     assert (says[:, 0, 0] > 0).tolist() == [True, False]
 
 
+def test_a_passage_that_merely_shares_a_long_claims_topic_is_unrelated(tiny_default):
+    one, words = torch.ones(2, 1), torch.tensor([[6.0], [27.0]])
+    passages = Passages(one.bool(), 0.35 * one, overlap=0 * one, rivals=one, claim_words=words, denied=one < 0)
+    _, related = prior(torch.zeros(2, 1, 3), passages, tiny_default)
+    assert (related[:, 0, 0] > 0).tolist() == [True, False]
+
+
 def test_an_image_with_no_text_is_no_claim_to_support(model, pairs):
     [verdict] = model.judge([replace(pairs[0], claim=Side("", pairs[0].document.image))])
     assert stance_of(verdict.label) is Stance.INSUFFICIENT
