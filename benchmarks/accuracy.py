@@ -80,7 +80,7 @@ def fit(recipe: Recipe, train: Sequence[Example], val: Sequence[Example]) -> Any
     run = loop.Loop(model, train, val, best_device())
     with tempfile.TemporaryDirectory() as best:
         for epoch in run.epochs():
-            if epoch is best_epoch(run.history):
+            if epoch is best_epoch(run.history, recipe):
                 run.save(Path(best))
         loop.load_weights(model, Path(best))
     loop.calibrate(model, val)

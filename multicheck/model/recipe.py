@@ -38,6 +38,7 @@ class Recipe(BaseModel):
     learning_rate: PositiveFloat = 1e-5
     batch_size: PositiveInt = 32  # over all workers
     epochs: PositiveInt = 20
+    best_by: Annotated[Literal["weighted_f1", "loss"], AnyCase] = "weighted_f1"  # on the validation rows
     plateau_factor: Annotated[float, Field(gt=0, lt=1)] = 0.1
     plateau_patience: NonNegativeInt = 2
     stop_patience: PositiveInt = 5

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import torch
@@ -20,9 +21,9 @@ from multicheck.model.architecture import AnyArchitecture
 from multicheck.model.frozen import feature_cache
 from multicheck.model.hardware import training_precision
 from multicheck.model.losses import balanced_weights, classification_loss, truth_mask
-from multicheck.schema import Example, Verdict
+from multicheck.schema import Example, Verdict, covers
 from multicheck.training.examples import pairs_of
-from multicheck.training.history import WATCHED, Epoch, best_epoch
+from multicheck.training.history import Epoch, best_epoch, merit
 
 WEIGHTS, STATE = "weights.pt", "state.pt"
 
@@ -49,7 +50,12 @@ class Loop:
         self.model = model.to(device)
         self.parallel = _data_parallel(self.model, device) if self.place.workers > 1 else self.model
         self.optimizer = torch.optim.Adam(model.parameters(), recipe.learning_rate, fused=True)
-        self.scheduler = ReduceLROnPlateau(self.optimizer, "max", recipe.plateau_factor, recipe.plateau_patience)
+        threshold_mode: Literal["rel", "abs"] = (
+            "abs" if recipe.best_by == "loss" else "rel"
+        )  # "rel" is for a positive merit
+        self.scheduler = ReduceLROnPlateau(
+            self.optimizer, "max", recipe.plateau_factor, recipe.plateau_patience, threshold_mode=threshold_mode
+        )
 
         cache = feature_cache()
         train = model.augment(train)
@@ -72,8 +78,8 @@ class Loop:
             if not math.isfinite(loss):
                 raise MultiCheckError(f"The loss became {loss} in epoch {number}. Try a lower learning_rate.")
             metrics = {"train_loss": loss, "learning_rate": self.optimizer.param_groups[0]["lr"], **self._validate()}
-            self.scheduler.step(metrics[WATCHED])
             self.history.append(Epoch(number, metrics | {"seconds": time.perf_counter() - started}))
+            self.scheduler.step(merit(self.history[-1], self.recipe))
             yield self.history[-1]
 
     def step(self, batch: object, truths: Tensor, weights: Tensor) -> Tensor:
@@ -102,7 +108,7 @@ class Loop:
         self.history = [Epoch(**epoch) for epoch in state["history"]]
 
     def _finished(self) -> bool:
-        stale = len(self.history) - best_epoch(self.history).number if self.history else 0
+        stale = len(self.history) - best_epoch(self.history, self.recipe).number if self.history else 0
         return len(self.history) >= self.recipe.epochs or stale >= self.recipe.stop_patience
 
     def _batches(self, epoch: int) -> list[list[int]]:
@@ -140,7 +146,11 @@ class Loop:
             dist.all_gather_object(shares, judged)
         rows = [row for share in shares for row in share]
         scores = score([truth for truth, _ in rows], [verdict for _, verdict in rows])
-        return {f"val_{name}": getattr(scores, name) for name in ("weighted_f1", "macro_f1", "accuracy")}
+        chances = [np.dot(list(verdict.probabilities.values()), covers(truth)) for truth, verdict in rows]
+        loss = -float(np.log(np.maximum(chances, 1e-6)).mean())  # a row that lost an image may have no chance
+        return {"val_loss": loss} | {
+            f"val_{name}": getattr(scores, name) for name in ("weighted_f1", "macro_f1", "accuracy")
+        }
 
 
 def load_weights(model: AnyArchitecture, checkpoint: Path) -> None:

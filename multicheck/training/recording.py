@@ -36,7 +36,7 @@ def record_end(run: Run, recipe: Recipe, dataset: Dataset, results: Path) -> Non
     for epoch in outcome.history:
         run.log_epoch(epoch)
     last = outcome.history[-1].number
-    metrics = {"best_epoch": float(best_epoch(outcome.history).number), "epochs_run": float(last)}
+    metrics = {"best_epoch": float(best_epoch(outcome.history, recipe).number), "epochs_run": float(last)}
     with tempfile.TemporaryDirectory() as scratch:
         for name, part in dataset.parts.items():
             if name in outcome.verdicts:

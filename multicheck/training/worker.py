@@ -83,7 +83,11 @@ def _run_epochs(loop: Loop, assignment: Assignment) -> bool:
 
 
 def _report(loop: Loop, epoch: Epoch, *, checkpoint: bool) -> None:
-    metrics = {**epoch.metrics, "epoch": epoch.number, RANK: epoch.number if epoch is best_epoch(loop.history) else -1}
+    metrics = {
+        **epoch.metrics,
+        "epoch": epoch.number,
+        RANK: epoch.number if epoch is best_epoch(loop.history, loop.recipe) else -1,
+    }
     with tempfile.TemporaryDirectory() as folder:
         if checkpoint:
             loop.save(Path(folder))

@@ -9,7 +9,7 @@ from multicheck.cluster import LOOPBACK_INTERFACE
 from multicheck.errors import MultiCheckError
 from multicheck.model.bundle import build
 from multicheck.model.recipe import load_recipe
-from multicheck.training.history import WATCHED, best_epoch
+from multicheck.training.history import WATCHED, Epoch, best_epoch
 from multicheck.training.loop import Loop
 from tests import backbones
 
@@ -18,13 +18,13 @@ CPU = torch.device("cpu")
 
 def test_the_sample_is_learnable(tiny_recipe, examples):
     history = list(Loop(build(tiny_recipe), examples[:200], examples[200:], CPU).epochs())
-    assert best_epoch(history).metrics[WATCHED] > 0.5  # chance is 0.2
+    assert best_epoch(history, tiny_recipe).metrics[WATCHED] > 0.5  # chance is 0.2
 
 
 def test_a_plateau_lowers_the_learning_rate_and_then_ends_the_run(tiny_recipe, examples):
     recipe = tiny_recipe.changed({"freeze_encoders": True, "learning_rate": 1e-7, "epochs": 20})
     history = list(Loop(build(recipe), examples[:10], examples[:10], CPU).epochs())
-    assert best_epoch(history).number == 1
+    assert best_epoch(history, tiny_recipe).number == 1
     assert [epoch.metrics["learning_rate"] for epoch in history] == pytest.approx([1e-7] * 4 + [1e-8] * 2)
 
 
@@ -76,3 +76,14 @@ def test_two_workers_at_batch_16_give_the_gradients_of_one_at_32(tiny_recipe, ex
             assert loss == pytest.approx(expected_loss, abs=1e-5)
             assert max(gradient.abs().max() for gradient in expected.values()) > 0.01
             torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-5)
+
+
+def test_a_recipe_may_choose_its_best_epoch_by_the_validation_loss(tiny_recipe, examples):
+    recipe = tiny_recipe.changed({"freeze_encoders": True, "best_by": "loss", "epochs": 1})
+    loop = Loop(build(recipe), examples[:32], examples[:16], torch.device("cpu"))
+    [epoch] = loop.epochs()
+    expected = torch.nn.functional.cross_entropy(loop.model.logits(loop.val_items), loop.truths[:16].float())
+    assert epoch.metrics["val_loss"] == pytest.approx(float(expected), abs=1e-4)
+
+    history = [Epoch(1, {WATCHED: 0.7, "val_loss": 0.9}), Epoch(2, {WATCHED: 0.6, "val_loss": 0.8})]
+    assert [best_epoch(history, one).number for one in (tiny_recipe, recipe)] == [1, 2]

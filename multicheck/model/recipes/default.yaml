@@ -9,6 +9,8 @@ freeze_encoders: true
 latent_size: 64
 learning_rate: 2.0e-3
 epochs: 12
+best_by: loss  # on a few hundred rows, F1 is too noisy to choose an epoch by
+stop_patience: 3
 error_rate: 0.2
 ocr:
   engine: rapidocr
