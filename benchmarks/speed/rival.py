@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 from autogluon.multimodal import MultiModalPredictor
 
-FIT_SECONDS = 300
+FIT_SECONDS = 150
 OFFLINE = {"model.hf_text.text_trivial_aug_maxscale": 0}  # this augmentation downloads word lists
 IMAGES = ["claim_image", "document_image"]
 TEXTS = ["claim", "document", "Claim OCR", "Document OCR"]
