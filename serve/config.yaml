@@ -15,8 +15,8 @@ applications:
   - name: multicheck  # `multicheck deploy` looks for this name
     route_prefix: /
     import_path: multicheck.serving.application:build
-    runtime_env:
-      env_vars: {MALLOC_MMAP_THRESHOLD_: "4000000", MALLOC_TRIM_THRESHOLD_: "16000000"}  # 150 MB less in each replica
+    runtime_env:  # about 200 MB less in each replica
+      env_vars: {MALLOC_ARENA_MAX: "2", MALLOC_MMAP_THRESHOLD_: "4000000", MALLOC_TRIM_THRESHOLD_: "16000000"}
     args:
       model: null  # the champion, else `default`; or an MLflow URI, or a bundle folder on the cluster
       max_pending: 64

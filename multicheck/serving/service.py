@@ -22,8 +22,8 @@ _FORWARDED = (
     "MULTICHECK_ALLOW_PRIVATE_URLS",
     "MULTICHECK_RUNTIME",
 )
-# Left to itself, glibc keeps the memory of the largest images: 150 MB in each replica.
-_MALLOC = {"MALLOC_MMAP_THRESHOLD_": "4000000", "MALLOC_TRIM_THRESHOLD_": "16000000"}
+# Left to itself, glibc keeps the memory of the largest images, for each thread: 200 MB in each replica.
+_MALLOC = {"MALLOC_ARENA_MAX": "2", "MALLOC_MMAP_THRESHOLD_": "4000000", "MALLOC_TRIM_THRESHOLD_": "16000000"}
 
 
 @contextmanager
