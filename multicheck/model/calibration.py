@@ -46,4 +46,9 @@ def _threshold(confidence: Tensor, wrong: Tensor, error_rate: float) -> float:
     # an error more keeps a lucky handful of rows from setting the threshold.
     errors = ((wrong[order].float() + 1 - confidence) / 2).cumsum(0) + 0.5
     safe = errors / torch.arange(2, len(wrong) + 2) <= error_rate
-    return max(MIN_CONFIDENCE, float(confidence[safe].min())) if safe.any() else 1.01
+    if not safe.any():
+        return 1.01
+    lowest = float(confidence[safe].min())
+    if safe[-1]:  # no row speaks against a lower confidence, so take one at its word
+        lowest = min(lowest, 1 - error_rate)
+    return max(MIN_CONFIDENCE, lowest)

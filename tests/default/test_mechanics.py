@@ -197,6 +197,13 @@ def test_the_error_rate_is_kept_within_each_stance():
     assert float(truths[unflagged, 4].float().mean()) == pytest.approx(0.9, abs=0.03)
 
 
+@pytest.mark.parametrize("error_rate", [0.2, 0.05])
+def test_a_model_that_is_sure_and_right_on_every_row_does_not_flag_the_slightly_less_sure(error_rate):
+    truths = torch.eye(5).repeat(40, 1)
+    calibration = fit_calibration(20 * truths, truths.bool(), error_rate)
+    assert list(calibration.thresholds.values()) == pytest.approx([1 - error_rate] * 3)
+
+
 def test_rows_that_share_a_document_are_not_negatives():
     same = torch.ones(2, 4)
     assert info_nce(same, same, 0.1) > 0.5
