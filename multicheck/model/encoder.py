@@ -4,6 +4,7 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +20,8 @@ REVISION = "1"  # raise it with any change to tokenizing, framing or pooling tha
 class Encoder(nn.Module, ABC):
     """It starts frozen, with no parameters of its own. Importing and building its network takes seconds, so that waits
     until it must learn, be exported, or run in torch."""
+
+    bfloat16_tolerance: ClassVar[float]  # on its examples: the norm of the error, over that of the output
 
     def __init__(self, checkpoint: Checkpoint, runtime: Runtime) -> None:
         super().__init__()
@@ -76,9 +79,9 @@ class Encoder(nn.Module, ABC):
             from multicheck.model.exported import ExportError, exported
 
             identity = digest(self._source, self.checkpoint.files[CONFIG], self.checkpoint.weights_digest)
-            bfloat16 = self.runtime is Runtime.BFLOAT16
+            tolerance = self.bfloat16_tolerance if self.runtime is Runtime.BFLOAT16 else None
             try:
-                return exported(identity, self._filled_network, self.compute, self.examples(), bfloat16=bfloat16)
+                return exported(identity, self._filled_network, self.compute, self.examples(), tolerance)
             except ExportError as error:
                 say(f"An encoder cannot be exported, and runs more slowly in torch. {error}")
         return partial(self._in_torch, self._filled_network().requires_grad_(False).to(best_device()))

@@ -3,7 +3,7 @@
 import tempfile
 import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -20,7 +20,7 @@ environment.configure()
 
 import openvino as ov  # noqa: E402 (importing it reports to its maker, unless `configure` has run)
 
-TOLERANCES = {"f32": 1e-3, "bf16": 0.05}  # the norm of the error, over that of the output
+FLOAT32_TOLERANCE = 1e-3  # the norm of the error, over that of the output
 
 # OpenVINO keeps the buffers of its largest pass, and larger ones than these are no faster.
 TOKENS_AT_ONCE = 512
@@ -60,17 +60,21 @@ class Exported:
 
 
 def exported(
-    identity: str, network: Callable[[], nn.Module], compute: Compute, examples: Sequence[Tensors], *, bfloat16: bool
+    identity: str,
+    network: Callable[[], nn.Module],
+    compute: Compute,
+    examples: Sequence[Tensors],
+    bfloat16_tolerance: float | None,
 ) -> Exported:
     """`compute(network(), inputs)`, for inputs that vary in the axes that `examples` do. `identity` covers both.
 
-    With `bfloat16`, a network that is too far off in it still gets float32.
+    It runs in bfloat16 if that has a tolerance and stays within it, and otherwise in float32.
     """
-    precisions = ["bf16", "f32"] if bfloat16 else ["f32"]
+    tolerances = ({"bf16": bfloat16_tolerance} if bfloat16_tolerance else {}) | {"f32": FLOAT32_TOLERANCE}
     shapes = repr([{name: tensor.shape for name, tensor in example.items()} for example in examples])
-    key = digest(identity, shapes, ov.get_version(), *precisions)
+    key = digest(identity, shapes, ov.get_version(), repr(tolerances))
     if (ready := _in_use.get(key)) is None:
-        export = Checkpoint.cached("exported", key, lambda: _export(network(), compute, examples, precisions))
+        export = Checkpoint.cached("exported", key, lambda: _export(network(), compute, examples, tolerances))
         ready = _in_use[key] = Exported(export)
     return ready
 
@@ -86,15 +90,17 @@ class _Traceable(nn.Module):
 
 @torch.no_grad()
 @torch.autocast("cpu", enabled=False)
-def _export(network: nn.Module, compute: Compute, examples: Sequence[Tensors], precisions: Sequence[str]) -> Checkpoint:
+def _export(
+    network: nn.Module, compute: Compute, examples: Sequence[Tensors], tolerances: Mapping[str, float]
+) -> Checkpoint:
     """A trace keeps only the branches that its example took, so it is tried on inputs of other sizes too."""
     try:
         graph = _trace(network, compute, examples)
         expected = [compute(network, example) for example in examples]
-        for precision in precisions:
+        for precision, tolerance in tolerances.items():
             export = replace(graph, files={**graph.files, "precision": precision.encode()})
             outputs = zip(map(Exported(export), examples), expected, strict=True)
-            if all((ours - true).norm() <= TOLERANCES[precision] * true.norm() for ours, true in outputs):
+            if all((ours - true).norm() <= tolerance * true.norm() for ours, true in outputs):
                 return export
     except Exception as error:  # the tracer and the converter raise anything
         raise ExportError(" ".join([f"{type(error).__name__}:", *str(error).strip().splitlines()[:1]])) from error

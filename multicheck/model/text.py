@@ -29,6 +29,7 @@ class Tokens(NamedTuple):
 
 class TextEncoder(Encoder):
     auto_class: ClassVar[str] = "AutoModel"
+    bfloat16_tolerance = 0.05
 
     def __init__(self, checkpoint: Checkpoint, runtime: Runtime, max_tokens: int) -> None:
         super().__init__(checkpoint, runtime)

@@ -53,6 +53,8 @@ class Framing(BaseModel):
 
 
 class ImageEncoder(Encoder):
+    bfloat16_tolerance = 0.02  # ResNet18 and ViT are within it. ResNet50 is not, and would change over 1% of labels.
+
     def __init__(self, checkpoint: Checkpoint, runtime: Runtime, *, reduced: bool) -> None:
         super().__init__(checkpoint, runtime)
         self.framing = Framing(**checkpoint.json()["pretrained_cfg"], reduced=reduced)

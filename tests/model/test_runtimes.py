@@ -81,6 +81,16 @@ def test_bfloat16_stays_close_to_torch_and_a_network_that_it_would_ruin_gets_flo
         torch.testing.assert_close(fast(tokens), plain(tokens), atol=tolerance, rtol=0)
 
 
+def test_an_export_that_passed_a_loose_tolerance_does_not_serve_a_strict_one(tiny_recipe, empty_home):
+    class Strict(TextEncoder):
+        bfloat16_tolerance = 1e-5
+
+    plain = build(tiny_recipe).backbones.text.eval()
+    tokens = plain.collate(["The ferry sank."])
+    _, strict = (kind(plain.checkpoint, Runtime.BFLOAT16, plain.max_tokens)(tokens) for kind in (TextEncoder, Strict))
+    torch.testing.assert_close(strict, plain(tokens), atol=1e-4, rtol=0)
+
+
 def test_a_model_outlives_its_bundle_and_every_cache(tiny_recipe, pairs, empty_home, tmp_path):
     model = build(tiny_recipe.changed({"freeze_encoders": True}))
     shutil.rmtree(empty_home)
