@@ -14,6 +14,7 @@ from multicheck.ocr.settings import OcrSettings
 REVISION = "4"  # raise it with any change, here or in decoding, that alters the text
 DISK_BYTES = 1_000_000_000
 MEMORY_BYTES = 32_000_000
+_LIBRARIES = {"rapidocr": ["rapidocr", "openvino"], "easyocr": ["easyocr"]}
 
 
 class _InMemory:
@@ -39,7 +40,8 @@ class Ocr:
     def __init__(self, settings: OcrSettings, *, on_disk: bool = True) -> None:
         self.settings = settings
         exact = environment.asked_runtime() != "auto"
-        self.fingerprint = digest(REVISION, settings.model_dump_json(), version(settings.engine), str(exact))
+        versions = map(version, _LIBRARIES[settings.engine])
+        self.fingerprint = digest(REVISION, settings.model_dump_json(), *versions, str(exact))
         self._cache = Cache("ocr", DISK_BYTES) if on_disk else _InMemory()
         self._lock = threading.RLock()
         self._engine: engine.Engine | None = None
