@@ -47,6 +47,7 @@ class TextEncoder(Encoder):
         import transformers
         from transformers.initialization import no_init_weights
 
+        transformers.logging.set_verbosity_error()  # tracing touches properties that warn
         with self.checkpoint.folder() as folder, no_init_weights():
             config = transformers.AutoConfig.from_pretrained(folder)
             network = getattr(transformers, self.auto_class).from_config(config, dtype=torch.float32)
