@@ -1,5 +1,7 @@
 """The `multicheck` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Callable
 
@@ -44,6 +46,7 @@ def run_script(function: Callable[..., None]) -> None:
 def _run(program: typer.Typer) -> None:
     """An error that the user can fix becomes one line and exit status 1."""
     environment.configure()
+    atexit.register(gc.freeze)  # or Python spends half a second collecting torch's objects on its way out
     try:
         program()
     except (MultiCheckError, OSError) as error:
