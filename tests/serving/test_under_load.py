@@ -118,18 +118,18 @@ def test_five_times_capacity_gets_only_verdicts_and_refusals_in_flat_memory(runn
         list(pool.map(ask, [running] * 40))
     interval_s = (time.monotonic() - started) / 40 / 5
 
-    def flood(count):
+    def flood(count, pause_s):
         with ThreadPoolExecutor(10 * ROOM) as pool:
-            futures = [time.sleep(interval_s) or pool.submit(ask, running) for _ in range(count)]
+            futures = [time.sleep(pause_s) or pool.submit(ask, running) for _ in range(count)]
         return [future.result() for future in futures]
 
     def memory():
         return {process: process.memory_info().rss for process in established if process.is_running()}
 
     established = running.processes()  # replicas that the flood adds grow as they start, and are bounded in number
-    answers = flood(600)  # buffers reach their size
+    answers = flood(600, 0)  # with every client at once, buffers reach their size
     before = memory()
-    answers += flood(1200)
+    answers += flood(1200, interval_s)
     growth = {process.pid: size - before[process] for process, size in memory().items()}
     statuses = Counter(answer.status_code for answer in answers)
     print(statuses, f"{1 / interval_s:.0f} a second, {sum(growth.values()) / 1e6:.0f} MB more")
