@@ -14,7 +14,7 @@ from multicheck.console import say
 from multicheck.model.checkpoint import CONFIG, Checkpoint, Tensors, derived_cache, weights_of
 from multicheck.model.hardware import Runtime, best_device
 
-REVISION = "1"  # raise it with any change to tokenizing, framing or pooling that alters an output
+REVISION = "2"  # raise it with any change to tokenizing, framing, pooling or tolerances that alters an output
 
 
 class Encoder(nn.Module, ABC):
