@@ -14,7 +14,7 @@ from multicheck.console import say
 from multicheck.model.checkpoint import CONFIG, Checkpoint, Tensors, derived_cache, weights_of
 from multicheck.model.hardware import Runtime, best_device
 
-REVISION = "2"  # raise it with any change to tokenizing, framing, pooling or tolerances that alters an output
+REVISION = "1"  # raise it with any change to tokenizing, framing or pooling that alters an output
 
 
 class Encoder(nn.Module, ABC):
@@ -62,7 +62,8 @@ class Encoder(nn.Module, ABC):
     @property
     def identity(self) -> str:
         """Covers all that a frozen encoder's output depends on, apart from its input."""
-        return digest(REVISION, type(self).__name__, self.runtime, self._source, self.checkpoint.digest)
+        precision = f"{self.runtime} {self.bfloat16_tolerance}"
+        return digest(REVISION, type(self).__name__, precision, self._source, self.checkpoint.digest)
 
     @cached_property
     def width(self) -> int:
